@@ -1,0 +1,38 @@
+"""Short names for the array types."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[Any]  # float64, or Python numbers where the arithmetic is exact
+Integers: TypeAlias = NDArray[Any]
+Flags: TypeAlias = NDArray[np.bool_]
+
+
+def frozen(array: Any, dtype: Any = None) -> Array:
+    """A contiguous read-only view, copied only where the type or layout demands it."""
+    view: Array = np.ascontiguousarray(array, dtype).view()
+    view.setflags(write=False)
+    return view
+
+
+def starts_of(counts: Integers) -> Integers:
+    """Where each run begins, and the last one ends, when runs of these lengths are laid in line."""
+    starts = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def owners_of(starts: Integers) -> Integers:
+    """The run that each item belongs to."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def gather_runs(starts: Integers, runs: Integers) -> tuple[Integers, Integers]:
+    """Lay the chosen runs in line. Returns their new starts and their items' old positions."""
+    first = starts[runs].astype(np.int64)
+    counts = starts[1:][runs] - first
+    new_starts = starts_of(counts)
+    return new_starts, np.repeat(first - new_starts[:-1], counts) + np.arange(new_starts[-1])

@@ -1,0 +1,71 @@
+"""The `bellwork` command: parse, call, print."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from bellwork import __version__
+from bellwork.cli import console
+from bellwork.errors import BellworkError, NotConverged, suggestion
+
+# Each is a module here with a command of the same name.
+COMMANDS = ("solve", "examples")
+
+BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
+
+
+class _Commands(click.Group):
+    """Imports a command only when it is wanted."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"There is no command {cmd_name!r}.{suggestion(cmd_name, COMMANDS)}")
+        command: click.Command = getattr(
+            importlib.import_module(f"bellwork.cli.{cmd_name}"), cmd_name
+        )
+        return command
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except KeyboardInterrupt:
+            console.note("Interrupted.")
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="bellwork %(version)s")
+def bellwork() -> None:
+    """Solve gridworlds and Markov decision processes by the Bellman equation.
+
+    Try: bellwork solve fire
+    """
+
+
+def main() -> None:
+    console.prepare()
+    try:
+        try:
+            bellwork(prog_name="bellwork")
+        finally:
+            sys.stdout.flush()
+    except BellworkError as error:
+        console.note(f"error: {error}")
+        sys.exit(NOT_CONVERGED if isinstance(error, NotConverged) else BAD_INPUT)
+    except MemoryError:
+        console.note("error: There is not enough memory for this model.")
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush again
+        if isinstance(error, BrokenPipeError):
+            sys.exit(1)
+        console.note(f"error: {error.filename or 'standard output'}: {error.strerror or error}.")
+        sys.exit(BAD_INPUT)

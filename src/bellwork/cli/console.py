@@ -1,0 +1,75 @@
+"""Results go to standard output; notes and progress go to standard error."""
+
+import codecs
+import contextlib
+import io
+import logging
+import math
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+
+from bellwork.draw.terminal import printable
+from bellwork.solving.driver import Progress
+
+SECONDS_BETWEEN_UPDATES = {True: 0.25, False: 10.0}  # on a terminal, and in a log
+_QUIET_SECONDS = 1.0
+_IN_ASCII = str.maketrans(
+    {"↑": "^", "↓": "v", "←": "<", "→": ">", "↖": "7", "↗": "9", "↙": "1", "↘": "3"}
+    | {"γ": "gamma", "×": "x", "−": "-", "…": "...", "·": ".", "≈": "~", "√": "sqrt", "∞": "inf"}
+)
+
+
+def prepare() -> None:
+    """Show the library's notes, and spell out what the terminal's encoding lacks."""
+    codecs.register_error("bellwork", _spell_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="bellwork")
+    log = logging.getLogger("bellwork")
+    log.handlers, log.level = [logging.StreamHandler()], logging.INFO
+
+
+def wants_colour() -> bool:
+    return (
+        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    )
+
+
+def note(*messages: str) -> None:
+    for message in messages:
+        print(printable(message), file=sys.stderr)
+
+
+def write_bytes(pieces: Iterable[bytes]) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.writelines(pieces)
+
+
+@contextlib.contextmanager
+def progress_line() -> Iterator[Callable[[Progress], None]]:
+    """A `progress` function that keeps quiet for the first second."""
+    is_live, due, shown = sys.stderr.isatty(), _QUIET_SECONDS, False
+
+    def show(progress: Progress) -> None:
+        nonlocal due, shown
+        if progress.seconds >= due:
+            due, shown = progress.seconds + SECONDS_BETWEEN_UPDATES[is_live], True
+            line = f"Solving: {progress.seconds:.0f} s, iteration {progress.iterations:,}"
+            if progress.error_bound < math.inf:
+                line += f", error bound {progress.error_bound:.1e}"
+            print(
+                f"\r\x1b[K{line}" if is_live else f"{line}\n", end="", file=sys.stderr, flush=True
+            )
+
+    try:
+        yield show
+    finally:
+        if shown and is_live:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(_IN_ASCII)
+    return text.encode("ascii", "backslashreplace").decode(), error.end

@@ -1,0 +1,104 @@
+"""The SOURCE and the flags that commands share, declared once."""
+
+import functools
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bellwork.cli import console
+from bellwork.formats.sources import load
+from bellwork.model.base import Model
+from bellwork.solving.api import solve
+from bellwork.solving.methods import METHODS
+from bellwork.solving.solution import Solution
+
+# name: (type, metavar, help). Each is a keyword of `load`.
+MODEL_FLAGS: dict[str, tuple[type, str | None, str]] = {
+    "gamma": (float, "G", "The discount, from 0 to 1. A grid's default is 0.9."),
+    "horizon": (int, "N", "Stop after this many steps."),
+    "average": (bool, None, "Optimise the long-run reward for each step."),
+    "minimize": (bool, None, "Take the rewards as costs."),
+    "step_reward": (float, "R", "Paid on every move."),
+    "slip": (float, "P", "The chance of going sideways, half to each side."),
+    "moves": (int, "4|8", "With 8, diagonals too."),
+    "reward_on": (str, "entry|exit", "When a terminal pays."),
+    "bump_reward": (float, "R", "Paid as well when a move is blocked."),
+    "diagonal_cost": (float, "X", "A diagonal pays this many step rewards; √2 unless set."),
+    "cut_corners": (bool, None, "Let diagonals pass the corner of a wall."),
+    "start": (str, "STATE", "Where to start: a state's name, or a cell as row,col or S9."),
+    "goal": (str, "CELL", "A goal, for a map that marks none."),
+}
+# Each is a keyword of `solve`.
+SOLVER_FLAGS: dict[str, tuple[type, str | None, str]] = {
+    "tol": (float, "E", "The largest error to allow in any value; 1e-6 unless set."),
+    "method": (
+        str,
+        "NAME",
+        f"One of {', '.join(METHODS)}.",
+    ),
+    "exact": (bool, None, "Work in fractions, for a small model."),
+    "max_iterations": (int, "N", "Fail after this many iterations."),
+}
+
+
+@dataclass
+class Request:
+    """The shared flags that the user gave."""
+
+    source: str
+    settings: dict[str, Any]
+    solver_options: dict[str, Any]
+
+    @cached_property
+    def model(self) -> Model:
+        model = load(self.source, **self.settings)
+        console.note(*model.notes)
+        return model
+
+    def solve(self, **options: Any) -> Solution:
+        model = self.model
+        with console.progress_line() as progress:
+            solution = solve(model, progress=progress, **(self.solver_options | options))
+        console.note(*solution.notes)
+        return solution
+
+
+def takes_request(
+    *, without: Collection[str] = (), default_source: str | None = None
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command SOURCE and the shared flags, as a `Request` in its first parameter.
+
+    This goes directly above the function. It leaves out the flags that `without` names.
+    """
+    shared = {k: flag for k, flag in (MODEL_FLAGS | SOLVER_FLAGS).items() if k not in without}
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(source: str, **given: Any) -> None:
+            flags = {name: value for name in shared if (value := given.pop(name)) is not None}
+            settings = {name: flags.pop(name) for name in MODEL_FLAGS if name in flags}
+            command(Request(source, settings, flags), **given)
+
+        for name, (kind, metavar, text) in reversed(shared.items()):
+            flag = name.replace("_", "-")
+            declared = f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"
+            click.option(declared, type=kind, metavar=metavar, help=text, default=None)(run)
+        optional: dict[str, Any] = {"default": default_source} if default_source else {}
+        return click.argument("source", **optional)(run)
+
+    return decorate
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
+digits_option = click.option(
+    "--digits", type=click.IntRange(0, 17), metavar="N", help="Decimals to print."
+)
+
+
+def output_option(text: str, **more: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    kind = click.Path(dir_okay=False, path_type=Path)
+    return click.option("-o", "--output", type=kind, metavar="FILE", help=text, **more)

@@ -1,0 +1,39 @@
+"""The errors that bellwork raises on purpose."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class BellworkError(Exception):
+    """Something that the user can put right; the message says how."""
+
+
+class ModelError(BellworkError, ValueError):
+    """A model, a file or a setting is not valid."""
+
+
+class NotConverged(BellworkError):
+    """A limit was hit first. `error_bound` is what had been proven by then, perhaps infinity."""
+
+    def __init__(self, message: str, error_bound: float = float("inf")) -> None:
+        super().__init__(message)
+        self.error_bound = error_bound
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """A sentence naming the closest of `known`, or nothing where none is close."""
+    close = difflib.get_close_matches(str(word), list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a library that only an extra installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise BellworkError(
+            f"This needs {module}, which is not installed. "
+            f'In your clone of bellwork, run: pip install ".[{extra}]"'
+        ) from error

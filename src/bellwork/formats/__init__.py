@@ -1,0 +1,1 @@
+"""Models and results in files: one module for each format."""

@@ -1,0 +1,141 @@
+"""The Bellman backup, and the sweeps made of it."""
+
+import math
+
+from bellwork.arrays import Floats, Integers
+from bellwork.kernels.runtime import Kernel, inline
+from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of
+
+
+@inline
+def discounted(reward: float, gamma: float, ahead: float) -> float:
+    return reward + gamma * ahead
+
+
+@inline
+def action_value(
+    table: Table, gamma: float, values: Floats, state: int, pair: int, centre: float
+) -> float:
+    """Q(state, action) − centre.
+
+    With the state's own value as the centre this is the action's advantage, and its rounding error
+    scales with the differences between values instead of with the values.
+    """
+    expected = centre - centre
+    for outcome in outcomes_of(table, pair):
+        value = values[successor_of(table, state, outcome)]
+        expected += table.probability[outcome] * (value - centre)
+    return discounted(table.reward[pair], gamma, expected) - (1 - gamma) * centre
+
+
+@inline
+def backup(
+    table: Table, gamma: float, values: Floats, state: int, centre: float
+) -> tuple[float, int]:
+    """The greatest Q − centre, and the place of its action among the state's own.
+
+    A state without actions is worth 0, and its place is −1.
+    """
+    first, end = pairs_of(table, state)
+    if first == end:
+        return -centre, -1
+    best, place = -math.inf, 0
+    for pair in range(first, end):
+        value = action_value(table, gamma, values, state, pair, centre)
+        place = pair - first if value > best else place
+        best = value if value > best else best
+    return best, place
+
+
+@Kernel
+def sweep(
+    table: Table,
+    gamma: float,
+    values: Floats,
+    updated: Floats,
+    places: Integers,
+    begin: int,
+    end: int,
+) -> tuple[float, float, float, float]:
+    """Back up a range of states into `updated` and `places`, unless those are empty.
+
+    Returns the least and greatest residual, then the least and greatest value. States that are
+    worth −∞ are passed over. With `values` as `updated`, the sweep is in place.
+    """
+    low = least = math.inf
+    high = greatest = -math.inf
+    for state in range(begin, end):
+        value = values[state]
+        residual, place = 0.0, 0
+        if value != -math.inf:
+            residual, place = backup(table, gamma, values, state, value)
+            if place >= 0:
+                low, high = min(low, residual), max(high, residual)
+            least, greatest = min(least, value), max(greatest, value)
+            if value != value:
+                high = math.inf
+        if len(updated):
+            updated[state] = value + residual
+            places[state] = place
+    return low, high, least, greatest
+
+
+@Kernel
+def follow(
+    table: Table,
+    gamma: float,
+    values: Floats,
+    updated: Floats,
+    places: Integers,
+    begin: int,
+    end: int,
+) -> tuple[float, float]:
+    """Back up a range of states under a fixed policy. Returns the least and greatest change."""
+    low, high = math.inf, -math.inf
+    for state in range(begin, end):
+        value, change = values[state], 0.0
+        if places[state] >= 0 and value != -math.inf:
+            pair = pairs_of(table, state)[0] + places[state]
+            change = action_value(table, gamma, values, state, pair, value)
+            low, high = min(low, change), max(high, change)
+        updated[state] = value + change
+    return low, high
+
+
+@Kernel
+def back_up_states(
+    table: Table, gamma: float, values: Floats, updated: Floats, states: Integers, zero: float
+) -> None:
+    """The plain backup of the given states in turn, in floats or in fractions."""
+    for state in states:
+        updated[state] = backup(table, gamma, values, state, zero)[0]
+
+
+@Kernel
+def action_values(
+    table: Table, gamma: float, values: Floats, states: Integers, q: Floats, zero: float
+) -> None:
+    """Fill `q` with the value of each action of the given states, one after another."""
+    filled = 0
+    for state in states:
+        first, end = pairs_of(table, state)
+        for pair in range(first, end):
+            q[filled] = action_value(table, gamma, values, state, pair, zero)
+            filled += 1
+
+
+@Kernel
+def advantages(
+    table: Table, gamma: float, values: Floats, advantage: Floats, magnitude: Floats
+) -> None:
+    """Each pair's Q − V, and the size of the terms summed for it, which bounds its rounding."""
+    for state in range(len(values)):
+        first, end = pairs_of(table, state)
+        value = values[state]
+        for pair in range(first, end):
+            advantage[pair] = action_value(table, gamma, values, state, pair, value)
+            size = abs(table.reward[pair]) + (1 - gamma) * abs(value)
+            for outcome in outcomes_of(table, pair):
+                difference = values[successor_of(table, state, outcome)] - value
+                size += table.probability[outcome] * abs(difference)
+            magnitude[pair] = size

@@ -1,0 +1,102 @@
+"""Check and copy a caller's arrays in one pass."""
+
+import math
+from typing import NamedTuple
+
+from bellwork.arrays import Floats, Integers
+from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES, Kernel
+
+SUM_TOLERANCE = 5e-6
+ROUNDING = 2.0**-53  # the relative error of one float64 operation
+
+
+class Rows(NamedTuple):
+    """Unchecked outcomes, in compressed rows: one row for each state-action pair."""
+
+    first_outcome: Integers
+    successor: Integers
+    probability: Floats
+    n_states: int
+
+    @property
+    def is_exact(self) -> bool:
+        return False
+
+    @property
+    def is_large(self) -> bool:
+        return self.n_states >= LARGE_STATES or len(self.successor) >= LARGE_OUTCOMES
+
+
+@Kernel
+def copy_rows(
+    rows: Rows, successor: Integers, probability: Floats, begin: int, end: int
+) -> tuple[int, bool]:
+    """Copy a range of rows, rescaled to sum to 1.
+
+    Returns the first faulty row or −1, and whether any probability is 0.
+    """
+    has_zeros = False
+    for pair in range(begin, end):
+        first, stop = rows.first_outcome[pair], rows.first_outcome[pair + 1]
+        if not 0 <= first <= stop <= len(probability):
+            return pair, has_zeros
+        total, smallest, in_range = 0.0, 1.0, True
+        for outcome in range(first, stop):
+            chance, target = rows.probability[outcome], rows.successor[outcome]
+            total += chance
+            smallest = min(smallest, chance)
+            in_range &= (target >= 0) & (target < rows.n_states)
+            probability[outcome] = chance
+            successor[outcome] = target & 0xFFFFFFFF
+        noise = (stop - first) * ROUNDING
+        if not (in_range and smallest >= 0 and abs(total - 1) <= SUM_TOLERANCE + noise):
+            return pair, has_zeros
+        has_zeros |= smallest == 0
+        if abs(total - 1) > noise:
+            for outcome in range(first, stop):
+                probability[outcome] /= total
+    return -1, has_zeros
+
+
+@Kernel
+def group_pairs(
+    rows: Rows, states: Integers, actions: Integers, first_pair: Integers, action: Integers
+) -> bool:
+    """Fill `first_pair` and copy the actions, if the pairs are in range and strictly in order."""
+    last_state = last_action = -1
+    for pair in range(len(states)):
+        state, label = states[pair], actions[pair]
+        if not (0 <= state < rows.n_states and 0 <= label < 2**31):
+            return False
+        if state < last_state or (state == last_state and label <= last_action):
+            return False
+        for opened in range(last_state + 1, state + 1):
+            first_pair[opened] = pair
+        action[pair] = label
+        last_state, last_action = state, label
+    for opened in range(last_state + 1, rows.n_states + 1):
+        first_pair[opened] = len(states)
+    return True
+
+
+@Kernel
+def expect_rewards(rows: Rows, paid: Floats, reward: Floats) -> float:
+    """Each pair's expected reward. Returns the most that cancelled in any sum.
+
+    A sum that is 0 but for rounding becomes 0: without discounting, its sign would decide between
+    a finite value and an infinite one.
+    """
+    cancelled = 0.0
+    for pair in range(len(reward)):
+        first, stop = rows.first_outcome[pair], rows.first_outcome[pair + 1]
+        total, size, all_alike = 0.0, 0.0, True
+        for outcome in range(first, stop):
+            term = rows.probability[outcome] * paid[outcome]
+            total += term
+            size += math.fabs(term)
+            all_alike &= paid[outcome] == paid[first]
+        if abs(total) <= (stop - first + 2) * ROUNDING * size:
+            total = 0.0
+        reward[pair] = paid[first] if all_alike else total
+        cancelled = max(cancelled, size - abs(total))
+    return cancelled

@@ -1,0 +1,159 @@
+"""The one form in which kernels see a model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bellwork.arrays import Flags, Floats, Integers, frozen, gather_runs, starts_of
+from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES, inline
+
+NO_PATTERNS = frozen([], np.uint16)
+MAX_ENTRIES = 2**31 - 1
+
+
+class Table(NamedTuple):
+    """Three levels of compressed rows: states own pairs (their actions), and pairs own outcomes.
+
+    A grid has a row for each *pattern* of surroundings instead of each state. Its `successor` is
+    then a step from the state, modulo 2³², and cells that look alike share their rows.
+    """
+
+    first_pair: Integers  # of each state or pattern
+    first_outcome: Integers  # of each pair
+    successor: Integers  # of each outcome
+    probability: Floats  # of each outcome, above 0
+    reward: Floats  # of each pair, in expectation
+    pattern: Integers  # of each state; empty where every state has its own row
+
+    @classmethod
+    def of(
+        cls,
+        first_pair: Integers,
+        first_outcome: Integers,
+        successor: Integers,
+        probability: Floats,
+        reward: Floats,
+        pattern: Integers = NO_PATTERNS,
+    ) -> "Table":
+        """A table with the array types that the kernels are compiled for."""
+        indices = (frozen(array, np.uint32) for array in (first_pair, first_outcome, successor))
+        first_pair, first_outcome, successor = indices
+        numbers = frozen(probability), frozen(reward)
+        return cls(first_pair, first_outcome, successor, *numbers, frozen(pattern, np.uint16))
+
+    @property
+    def size(self) -> int:
+        """The number of states."""
+        return len(self.pattern) or len(self.first_pair) - 1
+
+    @property
+    def is_shared(self) -> bool:
+        return len(self.pattern) > 0
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.probability.dtype == object)
+
+    @property
+    def is_large(self) -> bool:
+        return self.size >= LARGE_STATES or len(self.successor) >= LARGE_OUTCOMES
+
+    @property
+    def is_deterministic(self) -> bool:
+        return len(self.successor) == len(self.reward)
+
+    @property
+    def work(self) -> int:
+        """About how many outcomes one sweep reads."""
+        return len(self.successor) * self.size // max(len(self.first_pair) - 1, 1)
+
+    def for_each_state(self, of_rows: Integers) -> Integers:
+        """Spread something known of each row over the states that use the row."""
+        return of_rows[self.pattern] if self.is_shared else of_rows
+
+    def with_rewards(self, reward: Floats) -> "Table":
+        return self._replace(reward=frozen(reward))
+
+    def written_out(self) -> tuple["Table", Integers, Integers]:
+        """A table with a row for each state, and where its pairs and outcomes stand in this one."""
+        rows = self.for_each_state(np.arange(len(self.first_pair) - 1))
+        first_pair, pairs = gather_runs(self.first_pair, rows)
+        first_outcome, outcomes = gather_runs(self.first_outcome, pairs)
+        successor = self.successor[outcomes]
+        if self.is_shared:
+            counts = np.diff(first_outcome[first_pair])
+            successor += np.repeat(np.arange(self.size, dtype=np.uint32), counts)
+        numbers = self.probability[outcomes], self.reward[pairs]
+        return Table.of(first_pair, first_outcome, successor, *numbers), pairs, outcomes
+
+    def explicit(self) -> "Table":
+        """The same model with a row for each state."""
+        return self.written_out()[0] if self.is_shared else self
+
+    def in_floats(self) -> "Table":
+        numbers = frozen(self.probability, float), frozen(self.reward, float)
+        return self._replace(probability=numbers[0], reward=numbers[1])
+
+    def with_pairs(self, first_pair: Integers, pairs: Integers) -> "Table":
+        """An explicit table made of some of this one's pairs."""
+        first_outcome, outcomes = gather_runs(self.first_outcome, pairs)
+        kept = self.successor[outcomes], self.probability[outcomes], self.reward[pairs]
+        return Table.of(first_pair, first_outcome, *kept)
+
+    def under(self, places: Integers) -> "Table":
+        """An explicit table with one action for each state: that at its place, or none for −1."""
+        states = np.flatnonzero(places >= 0)
+        rows = self.pattern[states] if self.is_shared else states
+        chain = self.with_pairs(starts_of(places >= 0), self.first_pair[rows] + places[states])
+        if not self.is_shared:
+            return chain
+        origins = np.repeat(states.astype(np.uint32), np.diff(chain.first_outcome))
+        return chain._replace(successor=frozen(chain.successor + origins))
+
+    def keeping(self, kept: Flags) -> "Table":
+        """An explicit table without the pairs that are not marked."""
+        if kept.all():
+            return self
+        return self.with_pairs(starts_of(kept)[self.first_pair], np.flatnonzero(kept))
+
+
+@inline
+def widened(index: int) -> int:
+    """An index modulo 2³². Numba then takes it for signed, yet knows that it is not negative."""
+    return index & 0xFFFFFFFF
+
+
+@inline
+def row_of(pattern: Integers, state: int) -> int:
+    return widened(pattern[state]) if len(pattern) else widened(state)
+
+
+@inline
+def origin_of(pattern: Integers, state: int) -> int:
+    """What the steps in the state's row are counted from."""
+    return widened(state) if len(pattern) else 0
+
+
+@inline
+def pairs_of(table: Table, state: int) -> tuple[int, int]:
+    """The first of the state's pairs, and the one after its last."""
+    row = row_of(table.pattern, state)
+    return widened(table.first_pair[row]), widened(table.first_pair[row + 1])
+
+
+@inline
+def outcomes_of(table: Table, pair: int) -> range:
+    return range(widened(table.first_outcome[pair]), widened(table.first_outcome[pair + 1]))
+
+
+@inline
+def marks_of(table: Table, marks: Flags, state: int) -> int:
+    """Where the state's own begin in an array with a mark for each action of each state."""
+    if len(table.pattern):
+        return state * (len(marks) // len(table.pattern))
+    return widened(table.first_pair[state])
+
+
+@inline
+def successor_of(table: Table, state: int, outcome: int) -> int:
+    return widened(origin_of(table.pattern, state) + table.successor[outcome])

@@ -1,0 +1,40 @@
+"""Share a kernel's range among threads. Unlike Numba's `prange`, this survives forks and callers
+that are threads themselves."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+Result = TypeVar("Result")
+
+WORK_PER_THREAD = 100_000  # outcomes; less is done before another thread has woken
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or BELLWORK_THREADS."""
+    wanted = os.environ.get("BELLWORK_THREADS", "")
+    if wanted.isdecimal() and int(wanted) > 0:
+        return int(wanted)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def over_ranges(task: Callable[[int, int], Result], count: int, work: int) -> list[Result]:
+    """Call `task(begin, end)` on ranges that cover `count` items, which are `work` in all."""
+    parts = 1 if work < 2 * WORK_PER_THREAD else min(thread_count(), work // WORK_PER_THREAD)
+    if parts == 1:
+        return [task(0, count)]
+    edges = [count * part // parts for part in range(parts + 1)]
+    others = [_pool(os.getpid()).submit(task, *edges[i : i + 2]) for i in range(1, parts)]
+    return [task(0, edges[1]), *(other.result() for other in others)]
+
+
+@functools.cache
+def _pool(process: int) -> "ThreadPoolExecutor":
+    """One pool for each process: a forked child inherits no threads."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(thread_name_prefix="bellwork")

@@ -1,0 +1,54 @@
+"""Spread value outwards through a deterministic model, best states first."""
+
+import math
+
+from bellwork.arrays import Flags, Floats, Integers
+from bellwork.kernels.backup import discounted
+from bellwork.kernels.incoming import Incoming, links_into, source_of
+from bellwork.kernels.runtime import Kernel
+from bellwork.kernels.table import Table
+
+
+@Kernel
+def spread(
+    table: Table,
+    incoming: Incoming,
+    gamma: float,
+    step_reward: float,
+    values: Floats,
+    queued: Flags,
+    front: Integers,
+    behind: Integers,
+    count: int,
+    budget: int,
+) -> int:
+    """Dijkstra's method in rounds, from values that are too low. Returns the size of the front.
+
+    A round offers each state within one step's reward of the best in the front to the states that
+    lead to it. A state that improves rejoins the front, so the order affects only the speed.
+    """
+    cutoff = -math.inf
+    while count and budget > 0:
+        budget -= count
+        kept, top = 0, -math.inf
+        for place in range(count):
+            target = front[place]
+            value = values[target]
+            if value < cutoff:
+                behind[kept] = target
+                kept, top = kept + 1, max(top, value)
+                continue
+            queued[target] = False
+            first, end = links_into(incoming, target)
+            for link in range(first, end):
+                state = source_of(incoming, target, link)
+                offer = discounted(table.reward[incoming.pair[link]], gamma, value)
+                if offer > values[state]:
+                    values[state], top = offer, max(top, offer)
+                    if not queued[state]:
+                        queued[state], behind[kept] = True, state
+                        kept += 1
+        for place in range(kept):
+            front[place] = behind[place]
+        count, cutoff = kept, min(top, discounted(step_reward, gamma, top))
+    return count

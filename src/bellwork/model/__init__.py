@@ -1,0 +1,1 @@
+"""Validated, immutable models. Nothing here solves or draws."""

@@ -1,0 +1,214 @@
+"""What grids and general models have in common."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from bellwork.arrays import Flags, Floats, Integers, frozen, gather_runs, owners_of
+from bellwork.errors import ModelError, suggestion
+from bellwork.kernels.incoming import Incoming
+from bellwork.kernels.runtime import uncompiled_view
+from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of
+from bellwork.model.numbers import as_count, as_number
+
+if TYPE_CHECKING:
+    from bellwork.model.grid import Grid
+
+MAX_HORIZON = 10**7
+EXIT = -1  # the action of a terminal that pays as it is left
+
+
+class Defaults(NamedTuple):
+    """The criterion that a model brings with it. Keywords of `solve` override it."""
+
+    gamma: float | None = None
+    horizon: int | None = None
+    average: bool = False
+    minimize: bool = False
+
+    def overridden(
+        self, gamma: Any = None, horizon: Any = None, average: Any = None, minimize: Any = None
+    ) -> "Defaults":
+        """These defaults with each given setting checked and put in its place."""
+        for name, flag in (("average", average), ("minimize", minimize)):
+            if flag not in (None, True, False):
+                raise ModelError(f"{name} must be true or false, not {flag!r}.")
+        if average and (horizon is not None or gamma not in (None, 1)):
+            raise ModelError("Average reward has no gamma and no horizon. Give one criterion.")
+        if average is None:
+            average = self.average and gamma is None and horizon is None
+        kept = Defaults() if average else self
+        return Defaults(
+            kept.gamma if gamma is None else as_number(gamma, "gamma", 0, 1),
+            kept.horizon if horizon is None else as_count(horizon, "horizon", 0, MAX_HORIZON),
+            bool(average),
+            self.minimize if minimize is None else bool(minimize),
+        )
+
+
+class Dynamics(NamedTuple):
+    """A table, with what solving can do without but telling and simulating cannot."""
+
+    table: Table
+    action: Integers  # of each pair: an index into the model's actions, or EXIT
+    paid: Floats | None  # on each outcome; None where every outcome pays its pair's reward
+    cancelled: float = 0.0  # the most that cancelled in an expected reward; bounds its rounding
+
+    def explicit(self) -> "Dynamics":
+        """The same, with a row for each state."""
+        if not self.table.is_shared:
+            return self
+        table, pairs, outcomes = self.table.written_out()
+        paid = None if self.paid is None else frozen(self.paid[outcomes])
+        return Dynamics(table, frozen(self.action[pairs]), paid, self.cancelled)
+
+    def outcome_rewards(self) -> Floats:
+        if self.paid is None:
+            return frozen(self.table.reward[owners_of(self.table.first_outcome)])
+        return self.paid
+
+    def pairs(self, states: Integers) -> tuple[Integers, Integers]:
+        """The pairs of these states in line: where each state's begin, and their indices."""
+        table = self.table
+        return gather_runs(table.first_pair, table.pattern[states] if table.is_shared else states)
+
+
+def exact_dynamics(like: Dynamics, probability: Floats, paid: Floats) -> Dynamics:
+    """The same structure with fractions for numbers, each row rescaled to sum to 1."""
+    table, firsts = like.table, like.table.first_outcome[:-1]
+    probability = probability / np.add.reduceat(probability, firsts)[owners_of(table.first_outcome)]
+    reward = np.add.reduceat(probability * paid, firsts)
+    return Dynamics(table._replace(probability=probability, reward=reward), like.action, paid)
+
+
+class Outcome(NamedTuple):
+    successor: int  # a state's index; `n_states` where the episode ends in no state
+    probability: float | Fraction
+    reward: float | Fraction
+
+
+class Choice(NamedTuple):
+    action: int  # an index into the model's actions, or EXIT
+    outcomes: list[Outcome]
+
+
+class Model(ABC):
+    """A finite Markov decision process.
+
+    Users name states and actions by their labels; inside they are indices. The table may hold one
+    more state than `n_states`: the unnamed end, for steps that finish an episode.
+    """
+
+    shape: tuple[int, ...]  # of an array with an entry for each state
+    n_states: int
+    actions: Sequence[Hashable]
+    defaults: Defaults
+    starts: dict[int, float]  # the chance of starting in each state, by index; may be empty
+    notes: tuple[str, ...] = ()  # what its reader wants the user to know
+    directions: Sequence[tuple[int, int]] = ()  # of each action, where there is a layout
+
+    @property
+    @abstractmethod
+    def layout(self) -> "Grid | None":
+        """The grid to draw the model on: state `i` is its cell `i` in reading order."""
+
+    @property
+    @abstractmethod
+    def dynamics(self) -> Dynamics: ...
+
+    @property
+    @abstractmethod
+    def exact_dynamics(self) -> Dynamics:
+        """The dynamics in fractions."""
+
+    @property
+    @abstractmethod
+    def is_state(self) -> Flags:
+        """For each index, whether it is a state: false on a grid's walls."""
+
+    @abstractmethod
+    def with_settings(self, **settings: Any) -> "Model":
+        """A copy with some settings changed."""
+
+    @abstractmethod
+    def index(self, state: Any) -> int:
+        """The index of a state given by its label or its name."""
+
+    @abstractmethod
+    def state(self, index: int) -> Hashable:
+        """The label of the state with this index."""
+
+    @abstractmethod
+    def name(self, index: int) -> str:
+        """The state as text."""
+
+    def with_notes(self, *notes: str) -> Self:
+        changed = copy.copy(self)
+        changed.notes = (*self.notes, *notes)
+        return changed
+
+    def incoming(self) -> Incoming | None:
+        """The steps into each state, where the model knows them without reversing its table."""
+        return None
+
+    def names(self, indices: Integers) -> list[str]:
+        return [self.name(index) for index in indices.tolist()]
+
+    @property
+    def table(self) -> Table:
+        return self.dynamics.table
+
+    @property
+    def start(self) -> Hashable | None:
+        """The start state, where there is exactly one."""
+        return self.state(next(iter(self.starts))) if len(self.starts) == 1 else None
+
+    @cached_property
+    def is_terminal(self) -> Flags:
+        """For each index, whether there is nothing to choose there."""
+        first_pair = self.table.first_pair
+        acts = np.diff(first_pair) > 0
+        acts[acts] = self.dynamics.action[first_pair[:-1][acts]] != EXIT
+        return frozen(self.table.for_each_state(~acts)[: self.n_states])
+
+    def action_name(self, action: int) -> str:
+        return "exit" if action == EXIT else str(self.actions[action])
+
+    def action_index(self, action: Any) -> int:
+        """The index of an action given by its label or its name."""
+        if isinstance(action, Hashable):
+            for key in (action, str(action)):
+                if key in self._action_indices:
+                    return self._action_indices[key]
+        hint = suggestion(action, map(str, self.actions[:1000]))
+        raise ModelError(f"There is no action {action!r}.{hint}")
+
+    @cached_property
+    def _action_indices(self) -> dict[Hashable, int]:
+        return label_indices(self.actions)
+
+    def choices(self, index: int, *, exact: bool = False) -> list[Choice]:
+        """A state's actions with their outcomes. Outcomes alike in all but chance merge."""
+        table, action, paid, _ = uncompiled_view(self.exact_dynamics if exact else self.dynamics)
+        choices = []
+        for pair in range(*pairs_of(table, index)):
+            chances: dict[tuple[int, Any], Any] = {}
+            for outcome in outcomes_of(table, pair):
+                reward = table.reward[pair] if paid is None else paid[outcome]
+                key = successor_of(table, index, outcome), reward
+                chances[key] = chances.get(key, 0) + table.probability[outcome]
+            outcomes = [Outcome(to, chance, reward) for (to, reward), chance in chances.items()]
+            choices.append(Choice(action[pair], outcomes))
+        return choices
+
+
+def label_indices(labels: Sequence[Hashable]) -> dict[Hashable, int]:
+    """Each label's index, under the label and under its text."""
+    indices: dict[Hashable, int] = {str(label): index for index, label in enumerate(labels)}
+    indices.update(zip(labels, range(len(labels)), strict=True))
+    return indices

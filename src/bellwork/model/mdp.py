@@ -1,0 +1,175 @@
+"""General models, and the ways to build one."""
+
+import copy
+import numbers
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bellwork.arrays import Flags, Floats, Integers, frozen
+from bellwork.errors import ModelError, suggestion
+from bellwork.model import matrices, rows
+from bellwork.model.base import Defaults, Dynamics, Model, exact_dynamics, label_indices
+from bellwork.model.numbers import as_fractions, as_number
+
+if TYPE_CHECKING:
+    from bellwork.model.grid import Grid
+
+
+class MDP(Model):
+    """States, each with its own actions. Build one with a `from_…` method."""
+
+    def __init__(
+        self, dynamics: Dynamics, states: Sequence[Hashable], actions: Sequence[Hashable]
+    ) -> None:
+        if not states:
+            raise ModelError("The model has no states. Give at least one transition.")
+        self._dynamics = dynamics
+        self._layout: Grid | None = None
+        self.states, self.actions = states, actions
+        self.n_states = len(states)
+        self.shape = (self.n_states,)
+        self.defaults = Defaults()
+        self.starts = {}
+
+    @classmethod
+    def from_rows(cls, table: Any, **settings: Any) -> "MDP":
+        """From rows of (state, action, next_state, probability, reward), or a data frame.
+
+        A state that has no row of its own is terminal. States keep the order of their first rows,
+        terminals last; whole numbers are sorted.
+        """
+        return cls.from_columns(*rows.encode(table), **settings)
+
+    @classmethod
+    def from_columns(
+        cls,
+        states: Sequence[Hashable],
+        actions: Sequence[Hashable],
+        state: Integers,
+        action: Integers,
+        successor: Integers,
+        probability: Floats,
+        reward: Floats,
+        **settings: Any,
+    ) -> "MDP":
+        """From the labels, and five columns that give states and actions by index.
+
+        The successor `len(states)` ends the episode without entering a state.
+        """
+        dynamics = rows.assemble(states, actions, state, action, successor, probability, reward)
+        return cls(dynamics, states, actions).with_settings(**settings)
+
+    @classmethod
+    def from_pairs(cls, P: Any, R: Any, states: Any, actions: Any, **settings: Any) -> "MDP":
+        """From a row for each state-action pair: `P[pair, next_state]`, dense or sparse, the
+        pair's expected reward `R[pair]`, and its state's and its action's number."""
+        return cls(*matrices.from_pairs(P, R, states, actions)).with_settings(**settings)
+
+    @classmethod
+    def from_arrays(cls, P: Any, R: Any, **settings: Any) -> "MDP":
+        """From a matrix for each action, `P[a][s, s']`, dense or sparse.
+
+        Rewards are `R[s]`, `R[s, a]` or `R[a][s, s']`.
+        """
+        return cls(*matrices.from_arrays(P, R)).with_settings(**settings)
+
+    @classmethod
+    def from_function(
+        cls,
+        start: Hashable,
+        actions: Callable[[Any], Iterable[Hashable]] | Iterable[Hashable],
+        outcomes: Callable[[Any, Any], Iterable[tuple[Hashable, float, float]]],
+        *,
+        max_states: int = rows.MAX_EXPLORED_STATES,
+        **settings: Any,
+    ) -> "MDP":
+        """Explore what is reachable from `start`.
+
+        `actions(state)` lists a state's actions, none at a terminal. `outcomes(state, action)`
+        lists (next_state, probability, reward).
+        """
+        columns = rows.explore(start, actions, outcomes, max_states)
+        return cls.from_columns(*columns, **{"start": {start: 1.0}, **settings})
+
+    def with_settings(self, **settings: Any) -> "MDP":
+        """A copy with another default criterion (`gamma`, `horizon`, `average`, `minimize`) or
+        `start`: a state, or a mapping from states to chances."""
+        if not settings:
+            return self
+        changed = copy.copy(self)
+        start = settings.pop("start", None)
+        for name in settings.keys() - set(Defaults._fields):
+            known = (*Defaults._fields, "start")
+            hint = suggestion(name, known) or f" It takes {', '.join(known)}."
+            raise ModelError(f"A model that is not a grid has no setting {name!r}.{hint}")
+        changed.defaults = self.defaults.overridden(**settings)
+        if start is not None:
+            changed.starts = self._start_chances(start)
+        return changed
+
+    def drawn_on(self, layout: "Grid", directions: Sequence[tuple[int, int]]) -> "MDP":
+        """A copy that is drawn on a grid, with a (down, right) step as each action's arrow."""
+        if layout.n_states != self.n_states or len(directions) != len(self.actions):
+            raise ModelError("A layout needs a cell for each state, and a step for each action.")
+        changed = copy.copy(self)
+        changed._layout, changed.directions = layout, tuple(directions)
+        return changed
+
+    def _start_chances(self, start: Any) -> dict[int, float]:
+        given = start if isinstance(start, Mapping) else {self.state(self.index(start)): 1.0}
+        chances = {self.index(s): as_number(p, "A start's chance", 0, 1) for s, p in given.items()}
+        total = sum(chances.values())
+        if abs(total - 1) > 5e-6:
+            raise ModelError(f"The chances of the starts sum to {total:.10g}. They must sum to 1.")
+        return {index: chance / total for index, chance in chances.items() if chance}
+
+    @property
+    def layout(self) -> "Grid | None":
+        return self._layout
+
+    @property
+    def dynamics(self) -> Dynamics:
+        return self._dynamics
+
+    @cached_property
+    def exact_dynamics(self) -> Dynamics:
+        numbers = self.table.probability, self.dynamics.outcome_rewards()
+        return exact_dynamics(self.dynamics, *map(as_fractions, numbers))
+
+    @cached_property
+    def is_state(self) -> Flags:
+        return frozen(np.ones(self.n_states, bool))
+
+    def index(self, state: Any) -> int:
+        if self.states == range(self.n_states):
+            number = int(state) if isinstance(state, str) and state.isdecimal() else state
+            if isinstance(number, numbers.Integral) and 0 <= int(number) < self.n_states:
+                return int(number)
+        else:
+            for key in (tuple(state) if isinstance(state, list) else state, str(state)):
+                if isinstance(key, Hashable) and key in self._state_indices:
+                    return self._state_indices[key]
+        if self._layout is not None and not isinstance(state, numbers.Integral):
+            return self._layout.index(state)
+        known = [str(label) for label in self.states[:1000]]
+        hint = suggestion(state, known) or f" The first are {', '.join(known[:5])}."
+        raise ModelError(f"There is no state {state!r}.{hint}")
+
+    @cached_property
+    def _state_indices(self) -> dict[Hashable, int]:
+        return label_indices(self.states)
+
+    def state(self, index: int) -> Hashable:
+        return self.states[index]
+
+    def name(self, index: int) -> str:
+        return str(self.states[index]) if index < self.n_states else "end"
+
+    def __repr__(self) -> str:
+        return (
+            f"MDP({self.n_states:,} states, {len(self.table.reward):,} state-action pairs, "
+            f"{len(self.table.successor):,} transitions)"
+        )

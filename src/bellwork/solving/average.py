@@ -1,0 +1,133 @@
+"""Average reward: a gain for each state, and a bias. Periodic and multichain models included."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bellwork.arrays import Flags, Floats, Integers, owners_of
+from bellwork.kernels.runtime import LARGE_STATES
+from bellwork.kernels.table import Table
+from bellwork.model.numbers import as_fractions
+from bellwork.solving import precise
+from bellwork.solving.answer import Answer, Question
+from bellwork.solving.driver import Run, Stalled, converge
+from bellwork.solving.exact_average import solve_average_exactly
+from bellwork.solving.finite import ROUNDING_LIMITED, measured_advantages, solve_finite
+from bellwork.solving.gain import FIRST_HORIZON, LONGEST_HORIZON, Gains, bracket_gains
+from bellwork.solving.graph import collapse, end_components
+from bellwork.solving.heading import best_marks, head
+from bellwork.solving.methods.auto import auto
+from bellwork.solving.problem import Problem
+
+
+class BestGain(NamedTuple):
+    gain: Floats
+    error_bound: float
+    keeps_gain: Callable[[], Flags]  # the pairs that give none of it up
+    within: Gains
+    is_one_component: bool
+
+
+def solve_average(question: Question, run: Run) -> Answer:
+    table = question.table.explicit()
+    if table.is_exact:
+        return solve_average_exactly(table, run)
+    try:
+        answer = _solve_in_floats(table, question.cancelled, run)
+        run.error_bound = answer.error_bound
+        if answer.error_bound <= run.tol:
+            return answer
+    except Stalled:
+        answer = None
+    if (
+        table.size <= precise.MAX_EXACT_STATES
+        and len(table.successor) <= precise.MAX_EXACT_OUTCOMES
+    ):
+        return _solve_in_fractions(table, question.cancelled, run)
+    if answer and answer.error_bound <= ROUNDING_LIMITED * abs(answer.values).max():
+        return answer
+    raise run.failure("The model mixes too slowly for float64", "Raise tol.")
+
+
+def _solve_in_floats(table: Table, cancelled: float, run: Run) -> Answer:
+    wanted = 0.0 if table.size < LARGE_STATES else run.tol / 8
+    best = _best_gain(table, cancelled, wanted, run)
+    candidates = best.keeps_gain()
+    owner = owners_of(table.first_pair)
+    excess = Problem(table.with_rewards(table.reward - best.gain[owner]).keeping(candidates), 1.0)
+    if best.is_one_component:
+        relative, shortfall = best.within.relative, best.error_bound
+    else:
+        relative, shortfall = _relative_values(excess, max(wanted, 2 * best.error_bound), run)
+    eligible = candidates.copy()
+    eligible[candidates] = best_marks(excess, relative, shortfall / 4)
+    places = head(Problem(table, 1.0), eligible)
+    # The bias is the relative value less its long-run mean under the policy.
+    acts = places >= 0
+    chain = table.under(places)
+    mean = _best_gain(chain.with_rewards(relative[acts]), 0.0, wanted, run).gain
+    bound = best.error_bound + 1.25 * shortfall
+    return Answer(best.gain, bound, lambda: places, relative - mean, candidates)
+
+
+def _best_gain(table: Table, cancelled: float, wanted: float, run: Run) -> BestGain:
+    """Find each end component's own gain, then the best way to end up in one."""
+    components = end_components(table, np.ones(len(table.reward), bool))
+    inside = Problem(table.keeping(components.internal), 1.0, cancelled)
+    within = bracket_gains(inside, components.label, wanted, run)
+    if components.total == 1 and np.all(np.diff(table.first_pair) > 0):
+        gain, everything = np.full(table.size, within.middle[0]), np.ones(len(table.reward), bool)
+        return BestGain(
+            gain, within.width / 2, lambda: everything, within, bool(components.internal.all())
+        )
+    quotient = collapse(table.with_rewards(0 * table.reward), components, within.middle)
+    tol, run.tol = run.tol, run.tol / 8
+    try:
+        proof = solve_finite(Problem(quotient.table, 1.0), None, run)
+    finally:
+        run.tol = tol
+
+    def keeps_gain() -> Flags:
+        return quotient.lift(proof.eligible(), components)[0] | components.internal
+
+    bound = within.width / 2 + proof.error_bound
+    return BestGain(proof.values[quotient.state], bound, keeps_gain, within, False)
+
+
+def _relative_values(excess: Problem, wanted: float, run: Run) -> tuple[Floats, float]:
+    """Solve h = backup(h) where the best gain is 0 everywhere. Returns h and its residual."""
+    table, relative = excess.table, np.zeros(excess.size)
+    horizon, best = FIRST_HORIZON * 2.0**10, (relative, math.inf)
+    while horizon <= LONGEST_HORIZON:
+        advantage, error = measured_advantages(excess, relative)
+        greatest = precise.greatest_of_each_state(table, advantage)
+        noise = float(error[advantage == greatest].max(initial=0))
+        residual = float(abs(greatest).max(initial=0)) + noise
+        if residual > best[1] / 4:
+            horizon *= 2.0**5
+        best = min(best, (relative, residual), key=lambda pair: pair[1])
+        if residual <= wanted + 4 * (noise + 2.0**-52 * float(abs(relative).max())):
+            break
+        discounted = Problem(table.with_rewards(advantage), 1 - 1 / horizon)
+        goal = max(wanted / 4, residual * 1e-7)
+        correction, _ = converge(discounted, auto, None, lambda _, size=goal: size, run)  # type: ignore[misc]
+        relative = relative + discounted.gamma * correction
+    return best
+
+
+def _solve_in_fractions(table: Table, cancelled: float, run: Run) -> Answer:
+    probability = as_fractions(table.probability)
+    probability /= np.add.reduceat(probability, table.first_outcome[:-1])[
+        owners_of(table.first_outcome)
+    ]
+    exact = solve_average_exactly(
+        table._replace(probability=probability, reward=as_fractions(table.reward)), run
+    )
+    assert exact.ahead is not None
+    gain, bias = exact.values.astype(float), exact.ahead.astype(float)
+    # Reading floats as plain fractions moves each by half a unit, and a chain's odds by 2n as much.
+    bound = (4 * table.size + 4) * 2.0**-53 * (float(abs(table.reward).max()) + cancelled)
+    places: Integers = exact.choose()
+    return Answer(gain, bound, lambda: places, bias, exact.candidates)

@@ -1,0 +1,121 @@
+"""The one loop. It owns stopping, limits and progress; a method only moves the values."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from bellwork.arrays import Floats
+from bellwork.errors import NotConverged
+from bellwork.solving.problem import Problem, Residual
+
+DEFAULT_ITERATIONS = 1_000_000
+FIRST_FORECAST = 20_000  # sweeps, after which a method that is hopelessly slow is stopped
+
+
+class Progress(NamedTuple):
+    """What a `progress` function is told after each iteration."""
+
+    iterations: int
+    error_bound: float  # infinite until something is proven
+    seconds: float
+
+
+class Step(NamedTuple):
+    """A method's report. The residual, if it measured one, is that of these very values."""
+
+    values: Floats
+    residual: Residual | None = None
+    sweeps: int = 1
+
+
+Goal: TypeAlias = Callable[[Residual], float]  # the size of residual at which to stop
+Method: TypeAlias = Callable[[Problem, Floats | None, Goal], Iterator[Step]]
+
+
+class Stalled(Exception):
+    """Float64 gets no further with this problem."""
+
+
+@dataclass
+class Run:
+    """The settings and the tally of one solve, shared by all its stages."""
+
+    method: Method
+    tol: float = 1e-6
+    max_iterations: int | None = None
+    progress: Callable[[Progress], None] | None = None
+    on_values: Callable[[Floats], None] | None = None
+    iterations: int = 0
+    error_bound: float = math.inf
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.began
+
+    def tick(self) -> None:
+        """Count an iteration after which there is more to do."""
+        self.iterations += 1
+        if self.progress:
+            self.progress(Progress(self.iterations, self.error_bound, self.seconds))
+        if self.max_iterations is not None and self.iterations >= self.max_iterations:
+            raise self.failure(f"The limit of {self.iterations:,} iterations was hit", "Raise it.")
+
+    def failure(self, cause: str, cure: str) -> NotConverged:
+        proven = "no error bound"
+        if self.error_bound < math.inf:
+            proven = f"an error bound of {self.error_bound:.2g}"
+        message = f"{cause}, with {proven} where tol is {self.tol:g}. {cure}"
+        return NotConverged(message, self.error_bound)
+
+
+def converge(
+    problem: Problem,
+    method: Method,
+    guess: Floats | None,
+    goal: Goal,
+    run: Run,
+    bound: Callable[[Residual], float] | None = None,
+) -> tuple[Floats, Residual]:
+    """Iterate until the residual meets the goal, or is as small as float64 allows.
+
+    `bound` turns a residual into an error bound, where this problem is the user's own.
+    """
+
+    def attainable(residual: Residual) -> float:
+        return max(goal(residual), problem.finest_residual(residual))
+
+    sweeps, forecast_at, earlier = 0, FIRST_FORECAST // 2, math.inf
+    for values, residual, cost in method(problem, guess, attainable):
+        sweeps += cost
+        if residual is not None:
+            if not residual.size + residual.scale < math.inf:
+                raise Stalled
+            if bound:
+                run.error_bound = bound(residual)
+            if residual.size <= attainable(residual):
+                run.iterations += 1
+                return values, residual
+            if run.max_iterations is None and sweeps >= forecast_at:
+                _forecast(problem, run, sweeps, earlier, residual.size, attainable(residual))
+                forecast_at, earlier = 2 * sweeps, residual.size
+        if bound and run.on_values:
+            run.on_values(values)
+        run.tick()
+    raise Stalled
+
+
+def _forecast(
+    problem: Problem, run: Run, sweeps: int, earlier: float, now: float, goal: float
+) -> None:
+    """Give up if the last half of the work shows that the default limit will not be enough."""
+    if earlier == math.inf or sweeps < 2 * problem.outwards.depth:
+        return
+    rate = math.log(earlier / now) / (sweeps / 2)
+    if rate * (DEFAULT_ITERATIONS - sweeps) < math.log(now / goal):
+        raise run.failure(
+            f"After {sweeps:,} sweeps, the limit of {DEFAULT_ITERATIONS:,} would not be enough",
+            "Use the method auto or policy_iteration, or set max_iterations.",
+        )

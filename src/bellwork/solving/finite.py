@@ -1,0 +1,156 @@
+"""Solve a problem that a backup contracts, and prove the bound. See docs/mathematics.md."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bellwork.arrays import Flags, Floats, owners_of, starts_of
+from bellwork.kernels.backup import advantages
+from bellwork.kernels.intake import ROUNDING
+from bellwork.kernels.runtime import LARGE_STATES
+from bellwork.solving import precise
+from bellwork.solving.driver import Run, Stalled, converge
+from bellwork.solving.heading import best_marks, first_policy
+from bellwork.solving.methods.auto import auto
+from bellwork.solving.problem import Problem, Residual
+
+TIE_SHARE = 0.25  # of the bound that is kept for choosing freely among near ties
+SMALL_MODEL_ERROR = 1e-11  # relative: what "right to rounding" has to mean at the least
+ROUNDING_LIMITED = 1e-9  # relative: a bound above tol but below this is float64's doing
+
+
+@dataclass
+class Proof:
+    """Values, their bound, and the actions of `problem` by which a policy earns them."""
+
+    problem: Problem
+    values: Floats
+    error_bound: float
+    eligible: Callable[[], Flags]
+
+
+def solve_finite(problem: Problem, guess: Floats | None, run: Run) -> Proof:
+    """Run the method. Where its residual does not prove enough, bracket; then use more digits."""
+    is_small = problem.size < LARGE_STATES
+
+    def bound(residual: Residual) -> float:
+        reach = problem.reach(residual)
+        slack = (1 + TIE_SHARE) * (residual.size + problem.rounding(residual))
+        return slack * reach if reach < math.inf else math.inf
+
+    def goal(residual: Residual) -> float:
+        if problem.gamma == 1 and problem.step_cost is None:
+            return run.tol / 10_000
+        allowed = run.tol / problem.reach(residual) / (1 + TIE_SHARE) * 0.999
+        return max(allowed - problem.rounding(residual), allowed / 8)
+
+    try:
+        values, residual = converge(problem, run.method, guess, goal, run, bound)
+        if is_small and residual.size > problem.finest_residual(residual):
+            values, residual = converge(problem, auto, values, lambda _: 0.0, run, bound)
+    except Stalled:
+        return _prove_further(problem, problem.starting_values(None), math.inf, run)
+    if bound(residual) > _wanted(problem, residual.scale, run):
+        return _prove_further(problem, values, residual.scale, run)
+    window = TIE_SHARE * (residual.size + problem.rounding(residual))
+    return Proof(problem, values, bound(residual), lambda: best_marks(problem, values, window))
+
+
+def _wanted(problem: Problem, scale: float, run: Run) -> float:
+    if problem.size < LARGE_STATES:
+        return min(run.tol, SMALL_MODEL_ERROR * scale + 1e-100)
+    return run.tol
+
+
+def _prove_further(problem: Problem, values: Floats, scale: float, run: Run) -> Proof:
+    """The slower proofs, on the live states alone. An infinite scale says that floats stalled."""
+    table, doomed = problem.table.explicit(), values == -math.inf
+    kept = ~(problem.ended | doomed)[owners_of(table.first_pair)]
+    if doomed.any():
+        kept &= np.diff(starts_of(doomed[table.successor])[table.first_outcome]) == 0
+    live = Problem(table.keeping(kept), problem.gamma, problem.cancelled)
+    values = np.where(doomed, 0.0, values)
+    proof = None if scale == math.inf else _bracket(live, values, _wanted(problem, scale, run), run)
+    if proof:
+        run.error_bound, scale = proof.error_bound, float(abs(proof.values).max())
+    wanted = _wanted(problem, scale, run)
+    hopeless = proof and wanted < ROUNDING * scale and proof.error_bound < 1e-13 * scale
+    if not proof or (proof.error_bound > wanted and (problem.size < LARGE_STATES or not hopeless)):
+        solved = precise.solve_in_decimals(live, first_policy(live, values), wanted, run)
+        proof = Proof(live, *solved[:2], lambda: solved[2]) if solved else proof
+    if not proof or proof.error_bound > max(run.tol, ROUNDING_LIMITED * scale):
+        raise run.failure(
+            "The model is too ill-conditioned for float64 and too large for longer numbers",
+            "Raise tol, or lower gamma.",
+        )
+    proof.values[doomed] = -math.inf
+
+    def eligible() -> Flags:
+        marks: Flags = (problem.ended | doomed)[owners_of(table.first_pair)]
+        marks[kept] = proof.eligible()
+        return marks
+
+    whole = Problem(table, problem.gamma) if problem.table.is_shared else problem
+    return Proof(whole, proof.values, proof.error_bound, eligible)
+
+
+def measured_advantages(problem: Problem, values: Floats) -> tuple[Floats, Floats]:
+    """Each pair's advantage, and a bound on its rounding error. The table must be explicit."""
+    advantage, error = np.empty(len(problem.table.reward)), np.empty(len(problem.table.reward))
+    advantages(problem.table, problem.gamma, values, advantage, error)
+    return advantage, (error + problem.cancelled) * problem.relative_rounding
+
+
+def _bracket(problem: Problem, values: Floats, wanted: float, run: Run) -> Proof | None:
+    """Trap the optimum between the solutions for slightly more and slightly less reward.
+
+    Both are found as corrections to `values`, which keeps the digits that float64 would drop.
+    """
+    best: Proof | None = None
+    margin = wanted * min(1 - problem.gamma or 1e-3, 1e-3) / 4
+    for _ in range(6):
+        advantage, error = measured_advantages(problem, values)
+        try:
+            above, _, upper_margin = _correction(problem, advantage + error, margin, run)
+            below, lower, lower_margin = _correction(problem, advantage - error, -margin, run)
+        except Stalled:
+            return best
+        values, nudge = _nearest_within(values, below, above)
+        gap = float(np.maximum(above - nudge, nudge - below).max())
+        bound = gap * (1 + 8 * ROUNDING) + 2 * ROUNDING * float(abs(values).max())
+        if best and bound > best.error_bound / 2:
+            return best
+        window = lower_margin / 4
+
+        def eligible(lower: Problem = lower, at: Floats = below, tie: float = window) -> Flags:
+            return best_marks(lower, at, tie, tie)
+
+        best = Proof(problem, values, bound, eligible)
+        if bound <= wanted:
+            return best
+        margin = max(upper_margin, lower_margin) * min(wanted / bound / 4, 1e-2)
+    return best
+
+
+def _nearest_within(values: Floats, below: Floats, above: Floats) -> tuple[Floats, Floats]:
+    """Leave each value that lies within its bracket, as it may be exact; centre the others."""
+    nudge = np.where((below <= 0) & (above >= 0), 0.0, (below + above) / 2)
+    return values + nudge, nudge
+
+
+def _correction(
+    problem: Problem, reward: Floats, margin: float, run: Run
+) -> tuple[Floats, Problem, float]:
+    """Solve with `margin` added to each reward, so closely that the residual cannot undo it."""
+    guess = None
+    for _ in range(3):
+        shifted = problem.with_rewards(reward + margin)
+        half = abs(margin) / 2
+        guess, residual = converge(shifted, auto, guess, lambda _, h=half: 0.9 * h, run)  # type: ignore[misc]
+        uncertain = residual.size + shifted.rounding(residual) + 2 * ROUNDING * abs(margin)
+        if uncertain <= half:
+            return guess, shifted, abs(margin)
+        margin = math.copysign(max(8 * uncertain, 2 * abs(margin)), margin)
+    raise Stalled

@@ -1,0 +1,112 @@
+"""Finite horizon: backward induction, keeping two tables of values."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from bellwork.arrays import Floats, Integers
+from bellwork.kernels.backup import back_up_states
+from bellwork.kernels.intake import ROUNDING
+from bellwork.solving import precise
+from bellwork.solving.answer import Answer, Question
+from bellwork.solving.driver import Run
+from bellwork.solving.elimination import OutOfTime
+from bellwork.solving.heading import best_marks, head
+
+
+class Induction:
+    """The values with any number of steps left.
+
+    Going through the steps in the order in which they are taken needs them backwards. Keeping
+    every √horizon-th table, and one stretch between two of those, costs one more pass in all.
+    """
+
+    def __init__(self, question: Question, horizon: int) -> None:
+        is_exact = question.table.is_exact
+        self.question = question.about(question.table.explicit()) if is_exact else question
+        self.horizon, self.problem = horizon, self.question.problem()
+        self._spacing = math.isqrt(horizon) + 1
+        self._stretch: tuple[int, list[Floats]] = (-1, [])
+
+    def solve(self, run: Run) -> Answer:
+        values = ahead = zeros = self._zeros()
+        error, gamma = 0.0, self.problem.gamma
+        for done, (values, ahead, step_error) in enumerate(self._steps(zeros), 1):
+            error = gamma * error + step_error
+            if done == self.horizon:
+                break
+            if done & (done - 1) == 0 and np.array_equal(values, ahead):  # and so it will stay
+                left = self.horizon - done
+                error += step_error * (left if gamma == 1 else min(left, 1 / (1 - gamma)))
+                break
+            if self.question.table.is_exact and run.seconds > precise.EXACT_SECONDS:
+                raise OutOfTime
+            run.tick()
+        # Half of the bound is for choosing among ties.
+        return self._answer(values, ahead, 2 * error, self.horizon)
+
+    def follow(self, places_at: Callable[[int], Integers], run: Run) -> Answer:
+        """What a policy that changes from step to step earns."""
+        values = ahead = self._zeros()
+        error, places = 0.0, np.full(self.problem.size, -1, np.int32)
+        for step in reversed(range(self.horizon)):
+            places, ahead = places_at(step), values
+            one_step = Induction(self.question.about(self.question.table.under(places)), 1)
+            values, _, step_error = next(one_step._steps(ahead))
+            error = self.problem.gamma * error + step_error
+            run.tick()
+        return Answer(values, error, lambda: places, ahead)
+
+    def answer_at(self, left: int, error_bound: float) -> Answer:
+        """The answer with `left` steps to go."""
+        ahead = self._values(max(left - 1, 0))
+        values = next(self._steps(ahead))[0] if left else ahead
+        return self._answer(values, ahead, error_bound, left)
+
+    def _answer(self, values: Floats, ahead: Floats, error_bound: float, left: int) -> Answer:
+        problem, table = self.problem, self.question.table
+
+        def choose() -> Integers:
+            if not left:
+                return np.full(problem.size, -1, np.int32)
+            if table.is_exact:
+                q = precise.pair_values(table, self.question.gamma, ahead)
+                return head(problem, q == precise.greatest_of_each_state(table, q))
+            return head(problem, best_marks(problem, ahead, problem.rounding(problem.sweep(ahead))))
+
+        return Answer(values, error_bound, choose, ahead)
+
+    def _steps(self, start: Floats) -> Iterator[tuple[Floats, Floats, float]]:
+        """Each step's values, those before it, and its rounding. The arrays are used again."""
+        problem, (table, gamma, *_) = self.problem, self.question
+        values, ahead = start.copy(), start.copy()
+        places = np.empty(problem.size, np.int32)
+        while self.horizon:
+            values, ahead, error = ahead, values, 0.0
+            if table.is_exact:
+                back_up_states(table, gamma, ahead, values, np.arange(table.size), 0 * gamma)  # type: ignore[arg-type]
+            else:
+                residual = problem.sweep(ahead, values, places)
+                error = problem.rounding(residual) + ROUNDING * (residual.scale + residual.size)
+            yield values, ahead, error
+
+    def _zeros(self) -> Floats:
+        return np.full(self.problem.size, 0 * self.question.gamma)
+
+    def _after(self, start: Floats, count: int, every: int) -> list[Floats]:
+        steps = zip(range(1, count + 1), self._steps(start), strict=False)
+        return [start, *(step[0].copy() for done, step in steps if done % every == 0)]
+
+    @cached_property
+    def _milestones(self) -> list[Floats]:
+        return self._after(self._zeros(), self.horizon, self._spacing)
+
+    def _values(self, left: int) -> Floats:
+        milestone, beyond = divmod(left, self._spacing)
+        stretch = self._stretch
+        if stretch[0] != milestone:
+            start = self._milestones[milestone]
+            stretch = self._stretch = milestone, self._after(start, self._spacing - 1, 1)
+        return stretch[1][beyond]

@@ -1,0 +1,222 @@
+"""A Bellman equation to maximise, and what its table reveals. Facts are found on first use."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bellwork.arrays import Flags, Floats, Integers
+from bellwork.kernels.backup import follow, sweep
+from bellwork.kernels.incoming import Incoming, reverse
+from bellwork.kernels.intake import ROUNDING
+from bellwork.kernels.survey import end_chances, survey_rows
+from bellwork.kernels.table import Table
+from bellwork.kernels.threads import over_ranges
+from bellwork.solving.graph import Search
+
+_NO_VALUES, _NO_PLACES = np.empty(0), np.empty(0, np.int32)
+
+
+class Residual(NamedTuple):
+    """The range of backup(V) − V over the states, and the range of V."""
+
+    low: float
+    high: float
+    least: float
+    greatest: float
+
+    @classmethod
+    def merged(cls, parts: "list[tuple[float, float, float, float]]") -> "Residual":
+        low, high, least, greatest = zip(*parts, strict=True)
+        return cls(min(low), max(high), min(least), max(greatest))
+
+    @property
+    def size(self) -> float:
+        return max(-self.low, self.high, 0.0)
+
+    @property
+    def scale(self) -> float:
+        return max(-self.least, self.greatest, 0.0)
+
+
+class StepCost(NamedTuple):
+    """Every pair pays at most `prize` × its chance of ending − `cost`."""
+
+    cost: float
+    prize: float
+
+
+class Problem:
+    """With γ = 1, every policy that may go on for ever must lose without limit by it.
+
+    `cancelled` bounds the cancellation in the table's expected rewards.
+    """
+
+    def __init__(
+        self, table: Table, gamma: float, cancelled: float = 0.0, incoming: Incoming | None = None
+    ) -> None:
+        self.table, self.gamma, self.cancelled = table, gamma, cancelled
+        self.size, self.work = table.size, table.work
+        self._incoming = incoming
+        n_rows = len(table.first_pair) - 1
+        self.row_ended, self.row_reward = np.empty(n_rows, bool), np.empty(n_rows)
+        self.row_width = np.empty(n_rows, np.uint32)
+        survey_rows(table, self.row_ended, self.row_reward, self.row_width)
+        self.width = int(self.row_width.max(initial=0))
+
+    def with_rewards(self, reward: Floats) -> "Problem":
+        return Problem(self.table.with_rewards(reward), self.gamma, incoming=self._incoming)
+
+    def sweep(
+        self, values: Floats, updated: Floats = _NO_VALUES, places: Integers = _NO_PLACES
+    ) -> Residual:
+        """Measure the residual; and, given the arrays, write the backups and their actions."""
+
+        def task(begin: int, end: int) -> tuple[float, float, float, float]:
+            return sweep(self.table, self.gamma, values, updated, places, begin, end)
+
+        return Residual.merged(over_ranges(task, self.size, 0 if updated is values else self.work))
+
+    def follow(self, values: Floats, updated: Floats, places: Integers) -> tuple[float, float]:
+        """One synchronous sweep under a fixed policy. Returns the least and greatest change."""
+
+        def task(begin: int, end: int) -> tuple[float, float]:
+            return follow(self.table, self.gamma, values, updated, places, begin, end)
+
+        low, high = zip(*over_ranges(task, self.size, self.size * self.width), strict=True)
+        return min(low), max(high)
+
+    def rounding(self, residual: Residual) -> float:
+        """A bound on the error in a measured residual, the model's own rounding included."""
+        span = max(residual.greatest - residual.least, 0.0)
+        leak = (1 - self.gamma) * residual.scale
+        if self.width == 1:
+            span = min(span, self.largest_reward + leak + residual.size)
+        return self.relative_rounding * (2 * (span + leak + residual.size) + self.cancelled)
+
+    @property
+    def relative_rounding(self) -> float:
+        """An advantage is off by at most this much of the sizes of its terms."""
+        return (3 * self.width + 6) * ROUNDING
+
+    def finest_residual(self, residual: Residual) -> float:
+        """About the least residual that values held in float64 can be relied on to reach."""
+        return (8 + 2 * math.sqrt(self.width)) * ROUNDING * residual.scale + 1e-300
+
+    def reach(self, residual: Residual) -> float:
+        """How many times the residual the error in the values can be; infinite if not known."""
+        if self.gamma < 1:
+            return 1 / (1 - self.gamma)
+        if self.step_cost is None:
+            return math.inf
+        cost, prize = self.step_cost
+        margin = cost - 2 * (residual.size + self.rounding(residual))
+        depth = max(prize, residual.greatest) - residual.least
+        return max(depth, cost) / margin if margin > cost / 2 else math.inf
+
+    @cached_property
+    def largest_reward(self) -> float:
+        return float(max(-self.table.reward.min(initial=0), self.table.reward.max(initial=0)))
+
+    @cached_property
+    def ended(self) -> Flags:
+        """The states in which nothing more can happen."""
+        return self.table.for_each_state(self.row_ended)
+
+    @cached_property
+    def live_pairs(self) -> Flags:
+        return np.repeat(~self.row_ended, np.diff(self.table.first_pair))
+
+    @cached_property
+    def end_chance(self) -> Floats:
+        """Each pair's chance of leading straight to an ended state."""
+        chance = np.zeros(len(self.table.reward))
+        if self.row_ended.any():
+            end_chances(self.table, self.size, self.row_ended, self.row_ended.copy(), chance)
+        return chance
+
+    @cached_property
+    def is_endless(self) -> bool:
+        """Whether a constant added to all live values only shifts every residual alike."""
+        if not self.row_ended.any():
+            return True
+        return not (self.row_width[self.row_ended].any() or self.end_chance.any())
+
+    @cached_property
+    def step_cost(self) -> StepCost | None:
+        """Known where every step that cannot end the episode costs something."""
+        reward, live = self.table.reward, self.live_pairs
+        cost = -float(self.row_reward.max(where=~self.row_ended, initial=-1e150))
+        if cost > 0:
+            return StepCost(cost, 0.0)
+        ending = self.end_chance > 0
+        cost = -float(reward.max(where=live & ~ending, initial=-max(self.largest_reward, 1)))
+        if cost <= 0:
+            return None
+        with np.errstate(over="ignore"):
+            prize = float(((reward[ending] + cost) / self.end_chance[ending]).max(initial=0))
+        return StepCost(cost, prize * (1 + self.relative_rounding))
+
+    @cached_property
+    def usual_reward(self) -> float:
+        """The best reward in a typical state, from a sample."""
+        table = self.table
+        sample = np.arange(0, self.size, self.size // 199 + 1)
+        rows = table.pattern[sample] if table.is_shared else sample
+        rewards = self.row_reward[rows[~self.row_ended[rows]]]
+        return float(np.sort(rewards)[(len(rewards) - 1) // 2]) if len(rewards) else 0.0
+
+    @cached_property
+    def promise(self) -> Floats:
+        """Each pair's reward, plus what ending is worth over going on as usual."""
+        if self.gamma == 1 or not self.usual_reward:
+            return self.table.reward.copy()
+        escape = -self.gamma * self.usual_reward / (1 - self.gamma)
+        return self.table.reward + escape * self.end_chance
+
+    @property
+    def known_incoming(self) -> Incoming | None:
+        return self._incoming
+
+    @property
+    def incoming(self) -> Incoming:
+        if self._incoming is None:
+            self._incoming = reverse(self.table, each_pair=self.table.is_deterministic)
+        return self._incoming
+
+    @cached_property
+    def ends(self) -> Integers:
+        """The ended states that some step leads to."""
+        entered = self.row_ended & (np.diff(self.incoming.first_link) > 0)
+        return np.flatnonzero(self.table.for_each_state(entered))
+
+    @cached_property
+    def outwards(self) -> Search:
+        """A search from where the reward is. With γ = 1 it misses the states that cannot end."""
+        search = Search(self.table, self.incoming)
+        if self.gamma < 1 and not self.row_ended.all():
+            live = ~self.row_ended
+            best = np.full(len(live), -math.inf)
+            acts = np.diff(self.table.first_pair) > 0
+            best[acts] = np.maximum.reduceat(self.promise, self.table.first_pair[:-1][acts])
+            top = best[live].max()
+            cutoff = top if self.is_endless else min(top, (top + self.usual_reward) / 2)
+            search.extend(np.flatnonzero(self.table.for_each_state(live & (best >= cutoff))))
+        search.extend(self.ends)
+        return search
+
+    @cached_property
+    def doomed(self) -> Flags:
+        """With γ = 1, the states from which no path ends. They are worth −∞."""
+        if self.gamma < 1:
+            return np.zeros(self.size, bool)
+        return ~(self.outwards.reached | self.ended)
+
+    def starting_values(self, guess: Floats | None) -> Floats:
+        values = np.zeros(self.size)
+        if guess is not None:
+            np.copyto(values, guess, where=np.isfinite(guess) & ~self.ended)
+        if self.gamma == 1:
+            values[self.doomed] = -math.inf
+        return values

@@ -1,0 +1,268 @@
+"""The result of a solve, in the user's own terms."""
+
+import math
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bellwork.arrays import Flags, Floats, Integers, frozen, owners_of
+from bellwork.errors import ModelError
+from bellwork.kernels.backup import action_values
+from bellwork.kernels.intake import ROUNDING
+from bellwork.model.base import EXIT, Defaults, Dynamics, Model
+from bellwork.model.numbers import as_count, as_fraction
+from bellwork.solving.answer import Answer, Question
+from bellwork.solving.horizon import Induction
+from bellwork.solving.routes import Route, trace_route
+
+MAX_Q_ENTRIES = 2_000_000_000
+_STATES_AT_ONCE = 1 << 16
+
+
+class Pairs(NamedTuple):
+    """The actions of some states, in line."""
+
+    first: Integers  # where each state's begin, and where the last one's end
+    action: Integers  # an index into the model's actions, or EXIT
+    q: Floats
+    is_best: Flags
+
+
+class Solution:
+    """Values with a proven bound. The policy and the Q-table are worked out when first used."""
+
+    def __init__(
+        self,
+        model: Model,
+        criterion: Defaults,
+        answer: Answer,
+        *,
+        method: str,
+        iterations: int,
+        tol: float,
+    ) -> None:
+        self.model, self.criterion, self.answer = model, criterion, answer
+        self.method, self.iterations, self.tol = method, iterations, tol
+        self.error_bound = float(answer.error_bound)
+        self.gamma = 1.0 if criterion.gamma is None else criterion.gamma
+        self.horizon, self.average, self.minimize = criterion[1:]
+        self.exact = bool(answer.values.dtype == object)
+        self._values = self._signed(answer.values)
+        self._ahead = self._values if answer.ahead is None else self._signed(answer.ahead)
+        self._last_step: tuple[int, Solution] = (0, self)
+
+    @cached_property
+    def values(self) -> Floats:
+        """Each state's value, or its gain under average reward. NaN on a grid's walls."""
+        return self._shaped(self._values)
+
+    @property
+    def gain(self) -> Floats:
+        self._require_average("gain")
+        return self.values
+
+    @cached_property
+    def bias(self) -> Floats:
+        """What the policy earns from each state beyond its gain, in all."""
+        self._require_average("bias")
+        return self._shaped(self._ahead)
+
+    def value(self, state: Any) -> Any:
+        return self._values.item(self.model.index(state))
+
+    @property
+    def start_value(self) -> Any:
+        """The value at the start, averaged where there are several; None without one."""
+        starts, number = self.model.starts, as_fraction if self.exact else float
+        terms = [number(chance) * self._values.item(index) for index, chance in starts.items()]
+        return sum(terms) if starts else None
+
+    @cached_property
+    def places(self) -> Integers:
+        """The policy as each state's place among its own actions, or −1."""
+        return frozen(self.answer.choose(), np.int32)
+
+    @cached_property
+    def policy(self) -> Integers:
+        """Each state's action, as an index into `model.actions`; −1 where there is no choice."""
+        table, n_states = self.model.table, self.model.n_states
+        actions = np.append(self.model.dynamics.action, -1)
+        policy = np.empty(
+            n_states, np.int8 if n_states > 10**7 > 127 > len(self.model.actions) else int
+        )
+        for begin in range(0, n_states, _STATES_AT_ONCE):
+            block = slice(begin, min(begin + _STATES_AT_ONCE, n_states))
+            first = table.first_pair[table.pattern[block] if table.is_shared else block]
+            policy[block] = actions[
+                np.where(self.places[block] < 0, -1, first + self.places[block])
+            ]
+        return frozen(policy.reshape(self.model.shape))
+
+    def action(self, state: Any, step: int = 0) -> Hashable | None:
+        """The policy's action, or None at a terminal. With a horizon it depends on the `step`."""
+        action = self.at(step).policy.item(self.model.index(state))
+        return None if action < 0 else self.model.actions[action]
+
+    def __call__(self, observation: Any, step: int = 0) -> Hashable | None:
+        """The policy as a function, for an environment's loop."""
+        return self.action(observation, step)
+
+    def best_actions(self, state: Any, step: int = 0) -> list[Hashable]:
+        """Every action that cannot be told from the best."""
+        pairs = self.at(step).pairs(np.array([self.model.index(state)]))
+        return [self.model.actions[a] for a in pairs.action[pairs.is_best].tolist() if a != EXIT]
+
+    def q_values(self, state: Any, step: int = 0) -> dict[Hashable, Any]:
+        """One state's row of the Q-table."""
+        pairs = self.at(step).pairs(np.array([self.model.index(state)]))
+        listed = zip(pairs.action.tolist(), pairs.q.tolist(), strict=True)
+        return {self.model.actions[action]: q for action, q in listed if action != EXIT}
+
+    @cached_property
+    def q(self) -> Floats:
+        """The Q-table: the shape of `values`, then the actions. NaN where there is no such pair."""
+        return self._by_action("q", math.nan, self._values.dtype)
+
+    @cached_property
+    def is_best(self) -> Flags:
+        """`best_actions` for every state, in the shape of `q`."""
+        return self._by_action("is_best", False, bool)
+
+    def pairs(self, states: Integers) -> Pairs:
+        """Q, and which actions are best, for the states with these indices."""
+        states = np.array(states, np.int64)
+        first, pairs = self.dynamics.pairs(states)
+        gamma: Any = as_fraction(self.gamma) if self.exact else self.gamma
+        q = np.empty(len(pairs), self._values.dtype)
+        action_values(self.dynamics.table, gamma, self._ahead, states, q, 0 * gamma)
+        counts = np.diff(first)
+        if self.average:
+            q -= np.repeat(self._values[states], counts)
+        score = np.where(q == q, -q if self.minimize else q, -math.inf)
+        if self.answer.candidates is not None:
+            explicit = np.repeat(self._first_explicit_pair[states] - first[:-1], counts)
+            score[~self.answer.candidates[explicit + np.arange(len(q))]] = -math.inf
+        best = np.maximum.reduceat(score, first[:-1][counts > 0]) if len(q) else score
+        if not self.exact:
+            size = np.where(np.isfinite(best), abs(best), 0)
+            best = best - (2 * self.error_bound + self._q_rounding * size)
+        return Pairs(
+            first, self.dynamics.action[pairs], q, score >= np.repeat(best, counts[counts > 0])
+        )
+
+    def at(self, step: int) -> "Solution":
+        """The solution once `step` steps of the horizon have been taken."""
+        if not step or self.horizon is None:
+            return self
+        as_count(step, "step", 0, self.horizon)
+        if self.method == "evaluation":
+            raise ModelError("An evaluation holds the first step only. Give a shorter horizon.")
+        last = self._last_step
+        if last[0] != step:
+            answer = self._induction.answer_at(self.horizon - step, self.error_bound)
+            criterion = self.criterion._replace(horizon=self.horizon - step)
+            later = Solution(
+                self.model, criterion, answer, method=self.method, iterations=0, tol=self.tol
+            )
+            last = self._last_step = step, later
+        return last[1]
+
+    def path(self, start: Any = None) -> list[Hashable]:
+        """The states from the start to the end, both included, by the likeliest outcomes."""
+        return [self.model.state(index) for index in self.route(start).states]
+
+    def route(self, start: Any = None) -> Route:
+        """The path by index, with its actions, its rewards, its return and how it finishes."""
+        if start is None and not self.model.starts:
+            raise ModelError("The model marks no start. Say where the path begins.")
+        starts = self.model.starts
+        index = max(starts, key=starts.__getitem__) if start is None else self.model.index(start)
+        return trace_route(self, index)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What a reader of these numbers should know."""
+        notes = []
+        if self.error_bound > self.tol:
+            notes.append(
+                f"Float64 cannot hold these values to {self.tol:g}; "
+                f"the bound reached is {self.error_bound:.2g}."
+            )
+        if self.gamma == 1 and self.horizon is None and not self.average:
+            for value in (math.inf, -math.inf):
+                if len(states := np.flatnonzero(self._values == value)):
+                    name, others = self.model.name(int(states[0])), len(states) - 1
+                    also = f" The same holds for {others:,} more." if others else ""
+                    notes.append(f"State {name} is worth {value:+}: {self._reason(value)}.{also}")
+        return notes
+
+    def why_infinite(self, state: Any) -> str | None:
+        """Why the state's value is infinite, or None where it is not."""
+        value = self.value(state)
+        return self._reason(value) if value in (math.inf, -math.inf) else None
+
+    @property
+    def dynamics(self) -> Dynamics:
+        """The model's dynamics, in this solution's kind of number."""
+        return self.model.exact_dynamics if self.exact else self.model.dynamics
+
+    def _reason(self, value: float) -> str:
+        who = "the policy" if self.method == "evaluation" else "every policy"
+        if (value > 0) != self.minimize:
+            verb = "whose total falls" if self.minimize else "whose total grows"
+            return f"it can reach a loop {verb} without end"
+        verb = "costing" if self.minimize else "losing"
+        return f"{who} has some chance of going on for ever from there, {verb} as it goes"
+
+    def _signed(self, maximised: Floats) -> Floats:
+        return 0 - maximised if self.minimize else maximised
+
+    def _shaped(self, of_states: Floats) -> Floats:
+        shown = of_states[: self.model.n_states]
+        if self.model.layout is self.model:
+            if self.exact or self.horizon is not None or self.average:
+                shown = shown.copy()
+            # Nothing leads to a wall, so its entry is free to say so; a huge map is not copied.
+            np.copyto(shown, math.nan, where=~self.model.is_state)
+        return frozen(shown.reshape(self.model.shape))
+
+    def _by_action(self, column: str, missing: Any, dtype: Any) -> Floats:
+        n_states, n_actions = self.model.n_states, len(self.model.actions)
+        if n_states * n_actions > MAX_Q_ENTRIES:
+            raise ModelError(
+                f"A table of {n_states:,} states by {n_actions:,} actions is past the limit of "
+                f"{MAX_Q_ENTRIES:,} entries. Ask for one state at a time, with q_values."
+            )
+        table = np.full((n_states, n_actions), missing, dtype)
+        for begin in range(0, n_states, _STATES_AT_ONCE):
+            pairs = self.pairs(np.arange(begin, min(begin + _STATES_AT_ONCE, n_states)))
+            moves = pairs.action != EXIT
+            cells = (begin + owners_of(pairs.first)) * n_actions + pairs.action
+            table.ravel()[cells[moves]] = getattr(pairs, column)[moves]
+        return frozen(table.reshape(*self.model.shape, n_actions))
+
+    def _require_average(self, name: str) -> None:
+        if not self.average:
+            raise ModelError(f"Only average reward has a {name}. Solve with average=True.")
+
+    @cached_property
+    def _q_rounding(self) -> float:
+        return (2 * int(np.diff(self.model.table.first_outcome).max(initial=0)) + 4) * ROUNDING
+
+    @cached_property
+    def _first_explicit_pair(self) -> Integers:
+        return self.dynamics.pairs(np.arange(self.model.table.size))[0]
+
+    @cached_property
+    def _induction(self) -> Induction:
+        return Induction(Question.of(self.model, self.criterion, self.exact), self.horizon or 0)
+
+    def __str__(self) -> str:
+        from bellwork.draw.text import report
+
+        return report(self)
+
+    def __repr__(self) -> str:
+        return f"Solution({self.model!r}, {self.criterion}, error_bound={self.error_bound:.2g})"
