@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from bellwork.arrays import Floats, Integers
 from bellwork.kernels.backup import backup
-from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES, Kernel, inline
+from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES, Kernel, inline, prefetch
 from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of, widened
 
+LAYERS_TAKEN_IN, LAYERS_HELD_BACK = 8, 4
 GROUP = 4  # rows are padded to whole groups, so that the inner loop seldom varies
 
 
@@ -60,11 +61,30 @@ def _write_row(table: Table, gamma: float, chain: Chain, row: int, place: int) -
 def row_sum(chain: Chain, x: Floats, row: int) -> float:
     """Σ weight · x[column] over one row."""
     total, column, weight = 0.0, chain.column, chain.weight
-    for at in range(chain.first_entry[row], chain.first_entry[row + 1], GROUP):
-        total += (weight[at] * x[column[at]] + weight[at + 1] * x[column[at + 1]]) + (
-            weight[at + 2] * x[column[at + 2]] + weight[at + 3] * x[column[at + 3]]
-        )
-    return total
+    at, end = widened(chain.first_entry[row]), widened(chain.first_entry[row + 1])
+    while True:
+        near = weight[at] * x[column[at]] + weight[at + 1] * x[column[at + 1]]
+        total += near + (weight[at + 2] * x[column[at + 2]] + weight[at + 3] * x[column[at + 3]])
+        at = widened(at + GROUP)
+        if at >= end:
+            return total
+
+
+@inline
+def _look_ahead(table: Table, order: Integers, row: int) -> None:
+    """States in this order lie scattered; fetch each level of their rows a little in advance."""
+    if len(table.pattern) or row + 12 >= len(order):
+        return
+    prefetch(table.first_pair, order[row + 12])
+    pair = table.first_pair[order[row + 8]]
+    prefetch(table.first_outcome, pair)
+    prefetch(table.reward, pair)
+    outcome = widened(table.first_outcome[table.first_pair[order[row + 4]]])
+    prefetch(table.successor, outcome)
+    prefetch(table.successor, outcome + 11)
+    prefetch(table.probability, outcome)
+    prefetch(table.probability, outcome + 6)
+    prefetch(table.probability, outcome + 11)
 
 
 @Kernel
@@ -77,38 +97,60 @@ def adopt(table: Table, gamma: float, values: Floats, chain: Chain, places: Inte
             _write_row(table, gamma, chain, row, places[state])
 
 
-@Kernel
-def improve(
+@inline
+def _improve(
     table: Table, gamma: float, values: Floats, chain: Chain, begin: int, end: int, goal: float
-) -> tuple[int, float, int]:
-    """Back up a range of rows in place, and give each its best action.
+) -> tuple[int, float]:
+    """Back up some rows in place, and give each its best action.
 
-    Returns the first row whose residual passed the goal, the largest residual, and how many rows
-    changed their action.
+    Returns the first row whose residual passed the goal, and the largest residual.
     """
-    unsettled, largest, changed = end, 0.0, 0
-    for row in range(begin, end):
+    unsettled, largest = end, 0.0
+    for row in range(widened(begin), end):
+        _look_ahead(table, chain.order, row)
         state = chain.order[row]
         residual, place = backup(table, gamma, values, state, values[state])
         if place != chain.place[row]:
             _write_row(table, gamma, chain, row, place)
-            changed += 1
         chain.x[row] = values[state] = values[state] + residual
         largest = max(largest, abs(residual))
         unsettled = min(unsettled, row if abs(residual) > goal else end)
-    return unsettled, largest, changed
+    return unsettled, largest
 
 
 @Kernel
-def relax(chain: Chain, values: Floats, begin: int, end: int, passes: int) -> float:
-    """Gauss–Seidel passes over some rows, copied back to `values`. Returns the last change."""
-    x, change = chain.x, math.inf
-    for _ in range(passes):
-        change = 0.0
+def slide(
+    table: Table,
+    gamma: float,
+    values: Floats,
+    chain: Chain,
+    layer_start: Integers,
+    back: int,
+    front: int,
+    passes: int,
+    goal: float,
+    budget: int,
+) -> tuple[int, int, float, int]:
+    """Modified policy iteration on the layers from `back` to `front`, as both move outwards.
+
+    Each round takes in more layers, and lets go of those well behind the first unsettled row.
+    Returns the new window, the last round's largest residual, and the rows backed up.
+    """
+    last, largest, work, x = len(layer_start) - 1, 0.0, 0, chain.x
+    while work < budget:
+        front = min(front + LAYERS_TAKEN_IN, last)
+        begin, end = layer_start[back], layer_start[front]
+        unsettled, largest = _improve(table, gamma, values, chain, begin, end, goal)
+        work += end - begin
+        if unsettled == layer_start[last]:
+            return last, last, largest, work
+        while back < last and layer_start[back + 1] <= unsettled:
+            back += 1
+        back = max(back - LAYERS_HELD_BACK, 0)
+        begin = widened(layer_start[back])
+        for _ in range(passes):
+            for row in range(begin, end):
+                x[row] = chain.constant[row] + row_sum(chain, x, row)
         for row in range(begin, end):
-            value = chain.constant[row] + row_sum(chain, x, row)
-            change = max(change, abs(value - x[row]))
-            x[row] = value
-    for row in range(begin, end):
-        values[chain.order[row]] = x[row]
-    return change
+            values[chain.order[row]] = x[row]
+    return back, front, largest, work

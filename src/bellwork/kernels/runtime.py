@@ -7,6 +7,7 @@ arithmetic, so both give the same bits.
 
 import functools
 import hashlib
+import importlib
 import logging
 import os
 import threading
@@ -38,6 +39,10 @@ def inline(function: Function) -> Function:
     """Mark a plain function as callable from kernels."""
     _unregistered.append(function)
     return function
+
+
+def prefetch(array: Any, index: int) -> None:
+    """Start loading an entry that will be needed soon. Any index is harmless."""
 
 
 class Kernel(Generic[Parameters, Result]):
@@ -90,6 +95,7 @@ def register_inlined() -> None:
 def _compile(function: Any) -> Any:
     import numba
 
+    importlib.import_module("bellwork.kernels.intrinsics")
     register_inlined()
     _announce_compilation()
     # Numba's cache misses a change to a callee in another file, so the name carries all sources.

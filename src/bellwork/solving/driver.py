@@ -11,6 +11,7 @@ from bellwork.errors import NotConverged
 from bellwork.solving.problem import Problem, Residual
 
 DEFAULT_ITERATIONS = 1_000_000
+SECONDS_UNMEASURED = 2.0  # after which the bound is found, only to report it
 FIRST_FORECAST = 20_000  # sweeps, after which a method that is hopelessly slow is stopped
 
 
@@ -25,7 +26,7 @@ class Progress(NamedTuple):
 class Step(NamedTuple):
     """A method's report. The residual, if it measured one, is that of these very values."""
 
-    values: Floats
+    values: Floats | None = None  # none while some states have no value yet
     residual: Residual | None = None
     sweeps: int = 1
 
@@ -88,9 +89,18 @@ def converge(
         return max(goal(residual), problem.finest_residual(residual))
 
     sweeps, forecast_at, earlier = 0, FIRST_FORECAST // 2, math.inf
+    measure_at = time.monotonic() + SECONDS_UNMEASURED
     for values, residual, cost in method(problem, guess, attainable):
         sweeps += cost
-        if residual is not None:
+        if values is None:
+            run.tick()
+            continue
+        is_last = run.iterations + 1 == run.max_iterations
+        if residual is None and (is_last or time.monotonic() > measure_at):
+            residual, measure_at = problem.sweep(values), time.monotonic() + SECONDS_UNMEASURED
+            if bound:
+                run.error_bound = bound(residual)
+        elif residual is not None:
             if not residual.size + residual.scale < math.inf:
                 raise Stalled
             if bound:

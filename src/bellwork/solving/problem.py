@@ -158,14 +158,28 @@ class Problem:
             prize = float(((reward[ending] + cost) / self.end_chance[ending]).max(initial=0))
         return StepCost(cost, prize * (1 + self.relative_rounding))
 
-    @cached_property
+    @property
+    def is_bushy(self) -> bool:
+        """Whether states have so many outcomes that reversing the table costs many sweeps."""
+        return self.work > 48 * self.size
+
+    @property
     def usual_reward(self) -> float:
-        """The best reward in a typical state, from a sample."""
+        """The best reward in a typical state."""
+        return float(self._best_rewards[(len(self._best_rewards) - 1) // 2])
+
+    @property
+    def has_sparse_rewards(self) -> bool:
+        return bool(np.mean(np.isclose(self._best_rewards, self.usual_reward, atol=0)) > 0.5)
+
+    @cached_property
+    def _best_rewards(self) -> Floats:
+        """Those of a sample of live states, in order."""
         table = self.table
         sample = np.arange(0, self.size, self.size // 199 + 1)
         rows = table.pattern[sample] if table.is_shared else sample
         rewards = self.row_reward[rows[~self.row_ended[rows]]]
-        return float(np.sort(rewards)[(len(rewards) - 1) // 2]) if len(rewards) else 0.0
+        return np.sort(rewards) if len(rewards) else np.zeros(1)
 
     @cached_property
     def promise(self) -> Floats:

@@ -16,7 +16,7 @@ PATIENCE = 3  # rounds on one policy that fail to halve the residual
 def policy_iteration(problem: Problem, guess: Floats | None, goal: Goal) -> Iterator[Step]:
     """An action is changed only for a clear gain, so ties cannot make it cycle."""
     values = problem.starting_values(guess)
-    equations = PolicyEquations(problem)
+    equations = PolicyEquations(problem, values)
     best, kept, greedy = (
         np.empty(problem.size),
         np.empty(problem.size),
@@ -28,9 +28,7 @@ def policy_iteration(problem: Problem, guess: Floats | None, goal: Goal) -> Iter
     if guess is None or not equations.always_ends(places):
         places = first_policy(problem, values)
     visits: dict[int, tuple[int, float]] = {}
-    while _is_new(visits, places, residual.size) and equations.solve(
-        places, values, goal(residual) / 4
-    ):
+    while _is_new(visits, places, residual.size) and equations.solve(places, goal(residual) / 4):
         residual = problem.sweep(values, best, greedy)
         yield Step(values, residual, 10)
         problem.follow(values, kept, places)

@@ -35,5 +35,5 @@ def wave(problem: Problem) -> Generator[Step, None, Floats]:
         budget -= STATES_BETWEEN_REPORTS
         if budget <= 0:
             return problem.starting_values(values)
-        yield Step(values)
+        yield Step()
     return values
