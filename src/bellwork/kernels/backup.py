@@ -4,7 +4,19 @@ import math
 
 from bellwork.arrays import Floats, Integers
 from bellwork.kernels.runtime import Kernel, inline
-from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of
+from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of, widened
+
+
+
+@inline
+def lesser(kept: float, other: float) -> float:
+    """As `min`, in one instruction; a NaN for `other` is ignored."""
+    return other if other < kept else kept
+
+
+@inline
+def greater(kept: float, other: float) -> float:
+    return other if other > kept else kept
 
 
 @inline
@@ -57,48 +69,39 @@ def sweep(
     begin: int,
     end: int,
 ) -> tuple[float, float, float, float]:
-    """Back up a range of states into `updated` and `places`, unless those are empty.
+    """Back up a range of states into `updated`, unless it is empty, and note their best actions.
 
-    Returns the least and greatest residual, then the least and greatest value. States that are
-    worth −∞ are passed over. With `values` as `updated`, the sweep is in place.
+    With `values` as `updated` the sweep is in place. Returns the least and greatest residual, then
+    the least and greatest value. States worth −∞ are passed over.
     """
     low = least = math.inf
     high = greatest = -math.inf
-    for state in range(begin, end):
-        value = values[state]
-        residual, place = 0.0, 0
+    for state in range(widened(begin), end):
+        value, residual = values[state], 0.0
         if value != -math.inf:
-            residual, place = backup(table, gamma, values, state, value)
-            if place >= 0:
-                low, high = min(low, residual), max(high, residual)
-            least, greatest = min(least, value), max(greatest, value)
+            residual, places[state] = backup(table, gamma, values, state, value)
+            if places[state] >= 0:
+                low, high = lesser(low, residual), greater(high, residual)
+            least, greatest = lesser(least, value), greater(greatest, value)
             if value != value:
                 high = math.inf
         if len(updated):
             updated[state] = value + residual
-            places[state] = place
     return low, high, least, greatest
 
 
 @Kernel
 def follow(
-    table: Table,
-    gamma: float,
-    values: Floats,
-    updated: Floats,
-    places: Integers,
-    begin: int,
-    end: int,
+    table: Table, gamma: float, values: Floats, updated: Floats, begin: int, end: int
 ) -> tuple[float, float]:
-    """Back up a range of states under a fixed policy. Returns the least and greatest change."""
+    """Sweep a table that offers no choice. Returns the least and greatest change."""
     low, high = math.inf, -math.inf
-    for state in range(begin, end):
-        value, change = values[state], 0.0
-        if places[state] >= 0 and value != -math.inf:
-            pair = pairs_of(table, state)[0] + places[state]
-            change = action_value(table, gamma, values, state, pair, value)
-            low, high = min(low, change), max(high, change)
-        updated[state] = value + change
+    for state in range(widened(begin), end):
+        pair, value = widened(table.first_pair[state]), 0.0
+        if pair < table.first_pair[state + 1]:
+            value = action_value(table, gamma, values, state, pair, 0.0)
+            low, high = lesser(low, value - values[state]), greater(high, value - values[state])
+        updated[state] = value
     return low, high
 
 

@@ -1,10 +1,9 @@
 """One policy's equations, renumbered and packed so that many passes over them are cheap."""
 
-import math
 from typing import NamedTuple
 
 from bellwork.arrays import Floats, Integers
-from bellwork.kernels.backup import backup
+from bellwork.kernels.backup import backup, greater
 from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES, Kernel, inline, prefetch
 from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of, widened
 
@@ -113,7 +112,7 @@ def _improve(
         if place != chain.place[row]:
             _write_row(table, gamma, chain, row, place)
         chain.x[row] = values[state] = values[state] + residual
-        largest = max(largest, abs(residual))
+        largest = greater(largest, abs(residual))
         unsettled = min(unsettled, row if abs(residual) > goal else end)
     return unsettled, largest
 

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from bellwork.arrays import Floats, Integers
+from bellwork.kernels.backup import lesser
 from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES, Kernel
 
 SUM_TOLERANCE = 5e-6
@@ -44,7 +45,7 @@ def copy_rows(
         for outcome in range(first, stop):
             chance, target = rows.probability[outcome], rows.successor[outcome]
             total += chance
-            smallest = min(smallest, chance)
+            smallest = lesser(smallest, chance)
             in_range &= (target >= 0) & (target < rows.n_states)
             probability[outcome] = chance
             successor[outcome] = target & 0xFFFFFFFF

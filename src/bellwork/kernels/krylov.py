@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from bellwork.arrays import Floats
+from bellwork.kernels.backup import greater
 from bellwork.kernels.chain import Chain, row_sum
 from bellwork.kernels.runtime import Kernel, inline
 
@@ -45,7 +46,7 @@ def accelerate(chain: Chain, work: Krylov, goal: float, limit: int) -> tuple[int
     for row in range(size):
         scratch[row] = chain.constant[row] + row_sum(chain, scratch, row)
         residual[row] = shadow[row] = direction[row] = change = scratch[row] - x[row]
-        overlap, largest = overlap + change * change, max(largest, abs(change))
+        overlap, largest = overlap + change * change, greater(largest, abs(change))
     for row in range(size):
         scratch[row] = direction[row]
     passes, first = 1, largest
@@ -62,7 +63,7 @@ def accelerate(chain: Chain, work: Krylov, goal: float, limit: int) -> tuple[int
         for row in range(size):
             x[row] += stride * direction[row] + damping * residual[row]
             residual[row] = change = residual[row] - damping * smoothed[row]
-            overlap, largest = overlap + change * shadow[row], max(largest, abs(change))
+            overlap, largest = overlap + change * shadow[row], greater(largest, abs(change))
         passes += 2
         if damping == 0:
             break

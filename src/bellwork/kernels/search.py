@@ -146,3 +146,23 @@ def best_promises(table: Table, eligible: Flags, promise: Floats, begin: int, be
             if eligible[mark + pair]:
                 greatest = max(greatest, promise[pair])
         best[state - begin] = greatest
+
+
+@Kernel
+def may_dither(table: Table, gamma: float, values: Floats, places: Integers, margin: float) -> bool:
+    """Whether in some state its action's reward, paid for ever, would be as good as its value."""
+    for state in range(len(places)):
+        first, end = pairs_of(table, state)
+        if end - first > 1 and values[state] != -math.inf:
+            surplus = (1 - gamma) * values[state] - table.reward[first + places[state]]
+            if abs(surplus) <= margin and not _only_stays(table, state, first, end):
+                return True
+    return False
+
+
+@inline
+def _only_stays(table: Table, state: int, first: int, end: int) -> bool:
+    for outcome in range(table.first_outcome[first], table.first_outcome[end]):
+        if successor_of(table, state, outcome) != state:
+            return False
+    return True

@@ -3,24 +3,41 @@
 import math
 
 from bellwork.arrays import Flags, Floats, Integers
-from bellwork.kernels.runtime import Kernel
+from bellwork.kernels.backup import greater
+from bellwork.kernels.runtime import Kernel, inline
 from bellwork.kernels.table import Table, outcomes_of, row_of, successor_of, widened
 
 
 @Kernel
-def survey_rows(table: Table, ended: Flags, best_reward: Floats, widest: Integers) -> None:
+def survey_rows(
+    table: Table,
+    ended: Flags,
+    best_reward: Floats,
+    best_place: Integers,
+    widest: Integers,
+    begin: int,
+    end: int,
+) -> None:
     """For each row: whether it can only stay put unpaid, its best reward, and its longest pair."""
-    for row in range(len(ended)):
-        itself = 0 if len(table.pattern) else row
-        idle, best, width = True, -math.inf, 0
-        for pair in range(table.first_pair[row], table.first_pair[row + 1]):
-            first, end = table.first_outcome[pair], table.first_outcome[pair + 1]
-            best, width = max(best, table.reward[pair]), max(width, widened(end) - widened(first))
-            if idle:
-                idle = table.reward[pair] == 0
-                for outcome in range(first, end):
-                    idle &= table.successor[outcome] == itself
-        ended[row], best_reward[row], widest[row] = idle, best, width
+    for row in range(widened(begin), end):
+        first, stop = widened(table.first_pair[row]), widened(table.first_pair[row + 1])
+        best, place, width = -math.inf, -1, 0
+        for pair in range(first, stop):
+            place = pair - first if table.reward[pair] > best else place
+            best = greater(best, table.reward[pair])
+            width = max(width, widened(table.first_outcome[pair + 1] - table.first_outcome[pair]))
+        best_reward[row], best_place[row], widest[row] = best, place, width
+        ended[row] = first == stop or (best == 0 and _is_idle(table, row, first, stop))
+
+
+@inline
+def _is_idle(table: Table, row: int, first: int, stop: int) -> bool:
+    itself = 0 if len(table.pattern) else row
+    for pair in range(first, stop):
+        for outcome in outcomes_of(table, pair):
+            if table.successor[outcome] != itself or table.reward[pair] != 0:
+                return False
+    return True
 
 
 @Kernel

@@ -100,16 +100,6 @@ class Table(NamedTuple):
         kept = self.successor[outcomes], self.probability[outcomes], self.reward[pairs]
         return Table.of(first_pair, first_outcome, *kept)
 
-    def under(self, places: Integers) -> "Table":
-        """An explicit table with one action for each state: that at its place, or none for −1."""
-        states = np.flatnonzero(places >= 0)
-        rows = self.pattern[states] if self.is_shared else states
-        chain = self.with_pairs(starts_of(places >= 0), self.first_pair[rows] + places[states])
-        if not self.is_shared:
-            return chain
-        origins = np.repeat(states.astype(np.uint32), np.diff(chain.first_outcome))
-        return chain._replace(successor=frozen(chain.successor + origins))
-
     def keeping(self, kept: Flags) -> "Table":
         """An explicit table without the pairs that are not marked."""
         if kept.all():

@@ -3,7 +3,7 @@
 import math
 
 from bellwork.arrays import Flags, Floats, Integers
-from bellwork.kernels.backup import discounted
+from bellwork.kernels.backup import discounted, greater
 from bellwork.kernels.incoming import Incoming, links_into, source_of
 from bellwork.kernels.runtime import Kernel
 from bellwork.kernels.table import Table
@@ -36,7 +36,7 @@ def spread(
             value = values[target]
             if value < cutoff:
                 behind[kept] = target
-                kept, top = kept + 1, max(top, value)
+                kept, top = kept + 1, greater(top, value)
                 continue
             queued[target] = False
             first, end = links_into(incoming, target)
@@ -44,7 +44,7 @@ def spread(
                 state = source_of(incoming, target, link)
                 offer = discounted(table.reward[incoming.pair[link]], gamma, value)
                 if offer > values[state]:
-                    values[state], top = offer, max(top, offer)
+                    values[state], top = offer, greater(top, offer)
                     if not queued[state]:
                         queued[state], behind[kept] = True, state
                         kept += 1

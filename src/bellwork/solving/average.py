@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellwork.arrays import Flags, Floats, Integers, owners_of
+from bellwork.kernels.policy import under_policy
 from bellwork.kernels.runtime import LARGE_STATES
 from bellwork.kernels.table import Table
 from bellwork.model.numbers import as_fractions
@@ -66,7 +67,7 @@ def _solve_in_floats(table: Table, cancelled: float, run: Run) -> Answer:
     places = head(Problem(table, 1.0), eligible)
     # The bias is the relative value less its long-run mean under the policy.
     acts = places >= 0
-    chain = table.under(places)
+    chain = under_policy(table, places)
     mean = _best_gain(chain.with_rewards(relative[acts]), 0.0, wanted, run).gain
     bound = best.error_bound + 1.25 * shortfall
     return Answer(best.gain, bound, lambda: places, relative - mean, candidates)

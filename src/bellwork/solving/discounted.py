@@ -16,7 +16,7 @@ from bellwork.solving.problem import Problem
 
 def solve_discounted(question: Question, run: Run) -> Answer:
     proof = prove(question, run)
-    return Answer(proof.values, proof.error_bound, lambda: head(proof.problem, proof.eligible()))
+    return Answer(proof.values, proof.error_bound, proof.policy)
 
 
 def prove(question: Question, run: Run) -> Proof:

@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from bellwork.arrays import Floats, Integers
+from bellwork.kernels.policy import under_policy
 from bellwork.kernels.table import Table
 from bellwork.solving.answer import Answer
 from bellwork.solving.driver import Run
@@ -39,7 +40,7 @@ def solve_average_exactly(table: Table, run: Run) -> Answer:
 def _gain_and_bias(table: Table, places: Integers, deadline: float) -> tuple[Floats, Floats]:
     """Cut each recurrent class at one state; its averages are then ratios over one round trip."""
     acts = places >= 0
-    chain = table.under(places)
+    chain = under_policy(table, places)
     label = end_components(chain, np.ones(len(chain.reward), bool)).label
     labels, cuts = np.unique(label, return_index=True)
     cuts = cuts[labels >= 0]

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bellwork.arrays import Flags, Floats, owners_of, starts_of
+from bellwork.arrays import Flags, Floats, Integers, owners_of, starts_of
 from bellwork.kernels.backup import advantages
 from bellwork.kernels.intake import ROUNDING
-from bellwork.kernels.runtime import LARGE_STATES
+from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES
+from bellwork.kernels.search import may_dither
 from bellwork.solving import precise
 from bellwork.solving.driver import Run, Stalled, converge
-from bellwork.solving.heading import best_marks, first_policy
+from bellwork.solving.heading import best_marks, first_policy, head
 from bellwork.solving.methods.auto import auto
 from bellwork.solving.problem import Problem, Residual
 
 TIE_SHARE = 0.25  # of the bound that is kept for choosing freely among near ties
-SMALL_MODEL_ERROR = 1e-11  # relative: what "right to rounding" has to mean at the least
+SMALL_MODEL_ERROR = 1e-12  # relative: what "right to rounding" aims at
 ROUNDING_LIMITED = 1e-9  # relative: a bound above tol but below this is float64's doing
 
 
@@ -29,6 +30,12 @@ class Proof:
     values: Floats
     error_bound: float
     eligible: Callable[[], Flags]
+    greedy: Callable[[], Integers | None] = lambda: None  # a policy, where it is sure to get on
+
+    def policy(self, goals: Callable[[], list[Flags]] | None = None) -> Integers:
+        """The greedy policy where it is sure to get on, or else one that heads for the reward."""
+        places = self.greedy() if self.problem.size >= LARGE_STATES else None
+        return head(self.problem, self.eligible(), goals and goals()) if places is None else places
 
 
 def solve_finite(problem: Problem, guess: Floats | None, run: Run) -> Proof:
@@ -55,7 +62,14 @@ def solve_finite(problem: Problem, guess: Floats | None, run: Run) -> Proof:
     if bound(residual) > _wanted(problem, residual.scale, run):
         return _prove_further(problem, values, residual.scale, run)
     window = TIE_SHARE * (residual.size + problem.rounding(residual))
-    return Proof(problem, values, bound(residual), lambda: best_marks(problem, values, window))
+
+    def greedy() -> Integers | None:
+        dithers = may_dither(problem.table, problem.gamma, values, problem.greedy, 16 * window)
+        return None if dithers else problem.greedy
+
+    return Proof(
+        problem, values, bound(residual), lambda: best_marks(problem, values, window), greedy
+    )
 
 
 def _wanted(problem: Problem, scale: float, run: Run) -> float:
@@ -67,17 +81,17 @@ def _wanted(problem: Problem, scale: float, run: Run) -> float:
 def _prove_further(problem: Problem, values: Floats, scale: float, run: Run) -> Proof:
     """The slower proofs, on the live states alone. An infinite scale says that floats stalled."""
     table, doomed = problem.table.explicit(), values == -math.inf
-    kept = ~(problem.ended | doomed)[owners_of(table.first_pair)]
-    if doomed.any():
+    live, kept = problem, None
+    if problem.table.is_shared or doomed.any():
+        kept = ~(problem.ended | doomed)[owners_of(table.first_pair)]
         kept &= np.diff(starts_of(doomed[table.successor])[table.first_outcome]) == 0
-    live = Problem(table.keeping(kept), problem.gamma, problem.cancelled)
+        live = Problem(table.keeping(kept), problem.gamma, problem.cancelled)
     values = np.where(doomed, 0.0, values)
     proof = None if scale == math.inf else _bracket(live, values, _wanted(problem, scale, run), run)
     if proof:
         run.error_bound, scale = proof.error_bound, float(abs(proof.values).max())
     wanted = _wanted(problem, scale, run)
-    hopeless = proof and wanted < ROUNDING * scale and proof.error_bound < 1e-13 * scale
-    if not proof or (proof.error_bound > wanted and (problem.size < LARGE_STATES or not hopeless)):
+    if not proof or _more_digits_would_help(live, proof.error_bound, scale, run):
         solved = precise.solve_in_decimals(live, first_policy(live, values), wanted, run)
         proof = Proof(live, *solved[:2], lambda: solved[2]) if solved else proof
     if not proof or proof.error_bound > max(run.tol, ROUNDING_LIMITED * scale):
@@ -85,6 +99,8 @@ def _prove_further(problem: Problem, values: Floats, scale: float, run: Run) -> 
             "The model is too ill-conditioned for float64 and too large for longer numbers",
             "Raise tol, or lower gamma.",
         )
+    if kept is None:
+        return proof
     proof.values[doomed] = -math.inf
 
     def eligible() -> Flags:
@@ -94,6 +110,14 @@ def _prove_further(problem: Problem, values: Floats, scale: float, run: Run) -> 
 
     whole = Problem(table, problem.gamma) if problem.table.is_shared else problem
     return Proof(whole, proof.values, proof.error_bound, eligible)
+
+
+def _more_digits_would_help(problem: Problem, bound: float, scale: float, run: Run) -> bool:
+    if bound <= min(run.tol, 100 * _wanted(problem, scale, run)):
+        return False
+    if problem.size < LARGE_STATES and problem.work < LARGE_OUTCOMES:
+        return True
+    return run.tol > 4 * ROUNDING * scale or bound > 100 * SMALL_MODEL_ERROR * scale
 
 
 def measured_advantages(problem: Problem, values: Floats) -> tuple[Floats, Floats]:
@@ -113,8 +137,10 @@ def _bracket(problem: Problem, values: Floats, wanted: float, run: Run) -> Proof
     for _ in range(6):
         advantage, error = measured_advantages(problem, values)
         try:
-            above, _, upper_margin = _correction(problem, advantage + error, margin, run)
-            below, lower, lower_margin = _correction(problem, advantage - error, -margin, run)
+            above, _, upper_margin = _correction(problem, advantage + error, margin, None, run)
+            below, lower, lower_margin = _correction(
+                problem, advantage - error, -margin, -above, run
+            )
         except Stalled:
             return best
         values, nudge = _nearest_within(values, below, above)
@@ -127,7 +153,10 @@ def _bracket(problem: Problem, values: Floats, wanted: float, run: Run) -> Proof
         def eligible(lower: Problem = lower, at: Floats = below, tie: float = window) -> Flags:
             return best_marks(lower, at, tie, tie)
 
-        best = Proof(problem, values, bound, eligible)
+        def greedy(lower: Problem = lower) -> Integers | None:
+            return lower.greedy if problem.gamma == 1 else None
+
+        best = Proof(problem, values, bound, eligible, greedy)
         if bound <= wanted:
             return best
         margin = max(upper_margin, lower_margin) * min(wanted / bound / 4, 1e-2)
@@ -141,10 +170,9 @@ def _nearest_within(values: Floats, below: Floats, above: Floats) -> tuple[Float
 
 
 def _correction(
-    problem: Problem, reward: Floats, margin: float, run: Run
+    problem: Problem, reward: Floats, margin: float, guess: Floats | None, run: Run
 ) -> tuple[Floats, Problem, float]:
     """Solve with `margin` added to each reward, so closely that the residual cannot undo it."""
-    guess = None
     for _ in range(3):
         shifted = problem.with_rewards(reward + margin)
         half = abs(margin) / 2

@@ -9,11 +9,13 @@ import numpy as np
 from bellwork.arrays import Floats, Integers
 from bellwork.kernels.backup import back_up_states
 from bellwork.kernels.intake import ROUNDING
+from bellwork.kernels.policy import under_policy
 from bellwork.solving import precise
 from bellwork.solving.answer import Answer, Question
 from bellwork.solving.driver import Run
 from bellwork.solving.elimination import OutOfTime
 from bellwork.solving.heading import best_marks, head
+from bellwork.solving.problem import Residual
 
 
 class Induction:
@@ -53,7 +55,7 @@ class Induction:
         error, places = 0.0, np.full(self.problem.size, -1, np.int32)
         for step in reversed(range(self.horizon)):
             places, ahead = places_at(step), values
-            one_step = Induction(self.question.about(self.question.table.under(places)), 1)
+            one_step = Induction(self.question.about(under_policy(self.question.table, places)), 1)
             values, _, step_error = next(one_step._steps(ahead))
             error = self.problem.gamma * error + step_error
             run.tick()
@@ -74,7 +76,8 @@ class Induction:
             if table.is_exact:
                 q = precise.pair_values(table, self.question.gamma, ahead)
                 return head(problem, q == precise.greatest_of_each_state(table, q))
-            return head(problem, best_marks(problem, ahead, problem.rounding(problem.sweep(ahead))))
+            step = Residual(*_range_of(values - ahead), *_range_of(ahead))
+            return head(problem, best_marks(problem, ahead, problem.rounding(step)))
 
         return Answer(values, error_bound, choose, ahead)
 
@@ -82,13 +85,12 @@ class Induction:
         """Each step's values, those before it, and its rounding. The arrays are used again."""
         problem, (table, gamma, *_) = self.problem, self.question
         values, ahead = start.copy(), start.copy()
-        places = np.empty(problem.size, np.int32)
         while self.horizon:
             values, ahead, error = ahead, values, 0.0
             if table.is_exact:
                 back_up_states(table, gamma, ahead, values, np.arange(table.size), 0 * gamma)  # type: ignore[arg-type]
             else:
-                residual = problem.sweep(ahead, values, places)
+                residual = problem.sweep(ahead, values)
                 error = problem.rounding(residual) + ROUNDING * (residual.scale + residual.size)
             yield values, ahead, error
 
@@ -110,3 +112,7 @@ class Induction:
             start = self._milestones[milestone]
             stretch = self._stretch = milestone, self._after(start, self._spacing - 1, 1)
         return stretch[1][beyond]
+
+
+def _range_of(numbers: Floats) -> tuple[float, float]:
+    return float(numbers.min()), float(numbers.max())

@@ -1,24 +1,30 @@
-"""A policy's equations, packed in the order in which value flows."""
+"""One policy's equations, packed in the order in which value flows, and the ways to solve them."""
 
 from functools import cached_property
 
 import numpy as np
 
-from bellwork.arrays import Floats, Integers
+from bellwork.arrays import Floats, Integers, owners_of
 from bellwork.kernels.chain import GROUP, Chain, adopt, slide
 from bellwork.kernels.krylov import Krylov, accelerate
+from bellwork.kernels.policy import under_policy
+from bellwork.kernels.runtime import LARGE_STATES
+from bellwork.solving.graph import can_reach
+from bellwork.solving.ordering import layers, widest_separator
 from bellwork.solving.problem import Problem
 
-
-MOST_PASSES = 500
+MOST_PASSES = 1000  # in one Krylov solve
+NARROW = 8  # states in a mean layer, below which factoring is quicker than iterating
+WIDEST_TO_FACTOR = 10_000  # states in a separator; the factors hold about its square
 
 
 class Packed:
     """Keeps `values` and the chain's own copy of them in step."""
 
     def __init__(self, problem: Problem, values: Floats) -> None:
-        order, self.layer_start = _layers(problem)
+        order, self.layer_start = layers(problem)
         self.problem, self.values, self.size = problem, values, len(order)
+        self.n_layers = len(self.layer_start) - 1
         row = np.full(problem.size, self.size, np.uint32)
         row[order] = np.arange(self.size, dtype=np.uint32)
         if problem.width <= GROUP:
@@ -28,52 +34,70 @@ class Packed:
             first_entry = np.zeros(self.size + 1, np.uint32)
             np.cumsum(problem.table.for_each_state(room)[order], out=first_entry[1:])
         entries = np.empty(first_entry[-1], np.uint32), np.empty(first_entry[-1])
-        x = np.append(values[order], 0.0)
+        x = np.zeros(self.size + 1)
+        values.take(order, out=x[:-1], mode="clip")
         unset = np.full(self.size, -1, np.int32)
         self.chain = Chain(order, row, unset, first_entry, *entries, np.empty(self.size), x)
-
-    def adopt(self, places: Integers) -> None:
-        adopt(self.problem.table, self.problem.gamma, self.values, self.chain, places)
+        self._iterates = problem.size >= LARGE_STATES
 
     def slide(
         self, back: int, front: int, passes: int, goal: float, budget: int
     ) -> tuple[int, int, float, int]:
-        arguments = (
-            self.problem.table,
-            self.problem.gamma,
-            self.values,
-            self.chain,
-            self.layer_start,
-        )
+        problem = self.problem
+        arguments = problem.table, problem.gamma, self.values, self.chain, self.layer_start
         return slide(*arguments, back, front, passes, goal, budget)
 
-    def solve(self, goal: float) -> bool:
-        """Solve the equations until a pass would change no value by `goal`, or at least get closer.
-
-        Says whether it did; if not, the values are as they were.
-        """
-        chain, limit = self.chain, MOST_PASSES + min(4 * len(self.layer_start), MOST_PASSES)
-        _, before, after = accelerate(chain, self._krylov, goal, limit)
-        if after <= max(goal, before / 2) and np.isfinite(chain.x.sum()):
-            self.values[chain.order] = chain.x[:-1]
+    def always_ends(self, places: Integers) -> bool:
+        """Whether the policy has values: with γ = 1, it must end from everywhere."""
+        if self.problem.gamma < 1:
             return True
-        chain.x[:-1] = self.values[chain.order]
-        return False
+        settled = self.chain.row == self.size
+        return bool(can_reach(under_policy(self.problem.table, places), settled).all())
+
+    def solve(self, places: Integers, goal: float) -> bool:
+        """Move the values to the policy's, or to where a pass would change none by `goal`.
+
+        Iterates while that works, and factors after that. Says whether the values got closer.
+        """
+        adopt(self.problem.table, self.problem.gamma, self.values, self.chain, places)
+        if self._iterates and not (self.size < NARROW * self.n_layers and self._can_factor):
+            _, before, after = accelerate(self.chain, self._krylov, goal, MOST_PASSES)
+            if after <= max(goal, before / 2):
+                return self._keep(self.chain.x[:-1])
+            if not self._can_factor:
+                return False
+            self._iterates = False
+        return self._factor()
+
+    def _factor(self) -> bool:
+        chain, size = self.chain, self.size
+        inner = chain.column < size
+        diagonal = np.arange(size)
+        row = np.append(owners_of(chain.first_entry)[inner], diagonal)
+        column = np.append(chain.column[inner], diagonal)
+        entries = np.append(-chain.weight[inner], np.ones(size))
+        try:
+            if size < LARGE_STATES:
+                matrix = np.bincount(row * size + column, entries, size * size)
+                return self._keep(np.linalg.solve(matrix.reshape(size, size), chain.constant))
+            from scipy import sparse
+            from scipy.sparse.linalg import splu
+
+            factors = splu(sparse.csc_array((entries, (row, column)), (size, size)))
+            return self._keep(factors.solve(chain.constant))
+        except (np.linalg.LinAlgError, RuntimeError):  # singular, as far as float64 can tell
+            return False
+
+    def _keep(self, solved: Floats) -> bool:
+        is_sound = bool(abs(solved).max(initial=0) < 1e290)
+        if is_sound:
+            self.values[self.chain.order] = solved
+        return is_sound
+
+    @cached_property
+    def _can_factor(self) -> bool:
+        return self.size <= WIDEST_TO_FACTOR or widest_separator(self.problem) <= WIDEST_TO_FACTOR
 
     @cached_property
     def _krylov(self) -> Krylov:
         return Krylov(*np.zeros((len(Krylov._fields), self.size + 1)))
-
-
-def _layers(problem: Problem) -> tuple[Integers, Integers]:
-    """The live states by their distance from the reward, and where each distance begins."""
-    if problem.is_bushy and problem.gamma < 1:  # everything is near, and the search would be dear
-        order = np.flatnonzero(~problem.ended).astype(np.uint32)
-        return order, np.array([0, len(order)])
-    search = problem.outwards
-    order = search.order[~problem.ended[search.order]]
-    starts = np.searchsorted(search.distance[order], np.arange(search.depth + 2, dtype=np.int32))
-    if problem.gamma < 1 and search.count < problem.size:
-        cut_off = np.flatnonzero(~(search.reached | problem.ended)).astype(np.uint32)
-        order = np.append(order, cut_off)
-    return order, np.append(starts, len(order))

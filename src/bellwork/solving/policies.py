@@ -9,6 +9,7 @@ import numpy as np
 from bellwork.arrays import Floats, Integers, frozen, owners_of, starts_of
 from bellwork.errors import ModelError
 from bellwork.kernels.intake import ROUNDING, SUM_TOLERANCE
+from bellwork.kernels.policy import under_policy
 from bellwork.kernels.table import Table
 from bellwork.model.base import EXIT, Model
 from bellwork.model.checks import as_floats
@@ -35,7 +36,7 @@ class Policy(NamedTuple):
         """The table with this policy as each state's one action, and what cancelled in a reward."""
         acts = np.diff(self.first_choice) > 0
         if len(self.place) == np.count_nonzero(acts):
-            return table.under(self.likeliest), 0.0
+            return under_policy(table, self.likeliest), 0.0
         table, owner, firsts = (
             table.explicit(),
             owners_of(self.first_choice),

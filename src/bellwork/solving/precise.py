@@ -82,6 +82,7 @@ def solve_in_decimals(
     if len(problem.table.successor) > MAX_DECIMAL_OUTCOMES:
         return None
     deadline = time.monotonic() + DECIMAL_SECONDS
+    places[problem.ended] = -1
     for digits in (50, 200, 800, 3200):
         with decimal.localcontext(decimal.Context(prec=3 * digits)):
             try:
@@ -107,7 +108,7 @@ def _bracket(
     table = table._replace(probability=probability / totals[owners_of(table.first_outcome)])
     ends = []
     for shift in (margin, -margin):
-        shifted = table._replace(reward=reward + shift)
+        shifted = table._replace(reward=reward + shift * problem.live_pairs.astype(object))
         values, q = iterate_policies(shifted, gamma, places, margin / 4, deadline, run)
         advantage = q - values[owners_of(table.first_pair)]
         residual = abs(greatest_of_each_state(table, advantage)).max(initial=0)

@@ -1,21 +1,24 @@
 """A Bellman equation to maximise, and what its table reveals. Facts are found on first use."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from bellwork.arrays import Flags, Floats, Integers
+from bellwork.arrays import Flags, Floats, Integers, frozen
 from bellwork.kernels.backup import follow, sweep
 from bellwork.kernels.incoming import Incoming, reverse
 from bellwork.kernels.intake import ROUNDING
+from bellwork.kernels.policy import under_policy
 from bellwork.kernels.survey import end_chances, survey_rows
 from bellwork.kernels.table import Table
 from bellwork.kernels.threads import over_ranges
 from bellwork.solving.graph import Search
+from bellwork.solving.screen import Screen
 
-_NO_VALUES, _NO_PLACES = np.empty(0), np.empty(0, np.int32)
+_NO_VALUES = np.empty(0)
 
 
 class Residual(NamedTuple):
@@ -61,31 +64,52 @@ class Problem:
         self._incoming = incoming
         n_rows = len(table.first_pair) - 1
         self.row_ended, self.row_reward = np.empty(n_rows, bool), np.empty(n_rows)
-        self.row_width = np.empty(n_rows, np.uint32)
-        survey_rows(table, self.row_ended, self.row_reward, self.row_width)
+        self.row_width, self._row_place = np.empty(n_rows, np.uint32), np.empty(n_rows, np.int32)
+        found = self.row_ended, self.row_reward, self._row_place, self.row_width
+        over_ranges(partial(survey_rows, table, *found), n_rows, len(table.reward) // 2)
         self.width = int(self.row_width.max(initial=0))
+        self.layers: tuple[Integers, Integers] | None = None  # kept for `ordering`
 
     def with_rewards(self, reward: Floats) -> "Problem":
-        return Problem(self.table.with_rewards(reward), self.gamma, incoming=self._incoming)
+        """The same moves with other rewards for the live states. Keeps what is known of the graph."""
+        other = Problem(self.table.with_rewards(reward * self.live_pairs), self.gamma)
+        other._incoming, other.layers = self._incoming, self.layers
+        vars(other).update({k: v for k, v in vars(self).items() if k in ("outwards", "end_chance")})
+        return other
 
-    def sweep(
-        self, values: Floats, updated: Floats = _NO_VALUES, places: Integers = _NO_PLACES
-    ) -> Residual:
-        """Measure the residual; and, given the arrays, write the backups and their actions."""
+    def sweep(self, values: Floats, updated: Floats = _NO_VALUES) -> Residual:
+        """Measure the residual, note the best actions in `greedy`, and write the backups if asked."""
+        if updated is values:
+            return Residual(
+                *sweep(self.table, self.gamma, values, values, self.greedy, 0, self.size)
+            )
+        if self._screen and (extremes := self._screen.sweep(values, updated, self.greedy)):
+            return Residual(*extremes)
+        task = partial(sweep, self.table, self.gamma, values, updated, self.greedy)
+        return Residual.merged(over_ranges(task, self.size, self.work + 3 * self.size))
 
-        def task(begin: int, end: int) -> tuple[float, float, float, float]:
-            return sweep(self.table, self.gamma, values, updated, places, begin, end)
+    def following(self, places: Integers) -> Callable[[Floats, Floats], tuple[float, float]]:
+        """A sweep that keeps to one policy, and returns the least and greatest change."""
+        table = under_policy(self.table, places)
 
-        return Residual.merged(over_ranges(task, self.size, 0 if updated is values else self.work))
+        def sweep_once(values: Floats, updated: Floats) -> tuple[float, float]:
+            task = partial(follow, table, self.gamma, values, updated)
+            low, high = zip(*over_ranges(task, self.size, table.work + self.size), strict=True)
+            return min(low), max(high)
 
-    def follow(self, values: Floats, updated: Floats, places: Integers) -> tuple[float, float]:
-        """One synchronous sweep under a fixed policy. Returns the least and greatest change."""
+        return sweep_once
 
-        def task(begin: int, end: int) -> tuple[float, float]:
-            return follow(self.table, self.gamma, values, updated, places, begin, end)
+    @cached_property
+    def greedy(self) -> Integers:
+        """The place of each state's best action in the last sweep; before any, by its reward."""
+        return self.table.for_each_state(self._row_place)
 
-        low, high = zip(*over_ranges(task, self.size, self.size * self.width), strict=True)
-        return min(low), max(high)
+    @cached_property
+    def _screen(self) -> Screen | None:
+        has_choices = len(self.table.reward) >= 3 * self.size
+        if self.is_bushy and has_choices and not self.table.is_shared and self.work > 50_000:
+            return Screen(self.table, self.gamma, self.relative_rounding)
+        return None
 
     def rounding(self, residual: Residual) -> float:
         """A bound on the error in a measured residual, the model's own rounding included."""
@@ -170,7 +194,8 @@ class Problem:
 
     @property
     def has_sparse_rewards(self) -> bool:
-        return bool(np.mean(np.isclose(self._best_rewards, self.usual_reward, atol=0)) > 0.5)
+        usual = abs(self._best_rewards - self.usual_reward) <= 1e-9 * abs(self.usual_reward)
+        return 2 * int(np.count_nonzero(usual)) > len(usual)
 
     @cached_property
     def _best_rewards(self) -> Floats:
@@ -184,10 +209,10 @@ class Problem:
     @cached_property
     def promise(self) -> Floats:
         """Each pair's reward, plus what ending is worth over going on as usual."""
-        if self.gamma == 1 or not self.usual_reward:
-            return self.table.reward.copy()
+        if self.gamma == 1 or not self.usual_reward or self.is_endless:
+            return self.table.reward
         escape = -self.gamma * self.usual_reward / (1 - self.gamma)
-        return self.table.reward + escape * self.end_chance
+        return frozen(self.table.reward + escape * self.end_chance)
 
     @property
     def known_incoming(self) -> Incoming | None:
@@ -209,16 +234,14 @@ class Problem:
     def outwards(self) -> Search:
         """A search from where the reward is. With γ = 1 it misses the states that cannot end."""
         search = Search(self.table, self.incoming)
-        if self.gamma < 1 and not self.row_ended.all():
-            live = ~self.row_ended
-            best = np.full(len(live), -math.inf)
-            acts = np.diff(self.table.first_pair) > 0
-            best[acts] = np.maximum.reduceat(self.promise, self.table.first_pair[:-1][acts])
-            top = best[live].max()
-            cutoff = top if self.is_endless else min(top, (top + self.usual_reward) / 2)
-            search.extend(np.flatnonzero(self.table.for_each_state(live & (best >= cutoff))))
-        search.extend(self.ends)
-        return search
+        if self.gamma < 1:
+            live, usual = ~self.row_ended, self.usual_reward
+            top = float(self.row_reward.max(where=live, initial=usual))
+            cutoff = (top + usual) / 2 if self.has_sparse_rewards else top
+            rich = live & (self.row_reward >= cutoff) & (top > usual)
+            seeds = np.flatnonzero(self.table.for_each_state(rich))
+            search.extend(np.append(seeds, self.ends) if usual < 0 else seeds)
+        return search.extend(self.ends)
 
     @cached_property
     def doomed(self) -> Flags:

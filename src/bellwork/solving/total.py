@@ -25,12 +25,12 @@ def solve_total(question: Question, run: Run) -> Answer:
         return _analyse_and_solve(question, problem.ended, run)
     proof = solve_finite(problem, question.guess, run)
 
-    def choose() -> Integers:
+    def goals() -> list[Flags]:
         entered = np.zeros(problem.size, bool)
         entered[problem.ends] = True
-        return head(proof.problem, proof.eligible(), [entered])
+        return [entered]
 
-    return Answer(proof.values, proof.error_bound, choose)
+    return Answer(proof.values, proof.error_bound, lambda: proof.policy(goals))
 
 
 def _risks_doom(problem: Problem) -> bool:

@@ -1,43 +1,68 @@
 """Solve one policy's equations, improve the policy, and repeat."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
 from bellwork.arrays import Floats, Integers
+from bellwork.kernels.backup import back_up_states
 from bellwork.solving.driver import Goal, Step
 from bellwork.solving.heading import first_policy
-from bellwork.solving.linear import PolicyEquations
+from bellwork.solving.methods.outwards import slide_window
+from bellwork.solving.packed import Packed
 from bellwork.solving.problem import Problem
 
 PATIENCE = 3  # rounds on one policy that fail to halve the residual
+MOST_ROUNDS_WITHOUT_GAIN = 200
+COST_IN_SWEEPS = 10
+CREEPING = 1000  # states for each one that changes its action
 
 
 def policy_iteration(problem: Problem, guess: Floats | None, goal: Goal) -> Iterator[Step]:
     """An action is changed only for a clear gain, so ties cannot make it cycle."""
     values = problem.starting_values(guess)
-    equations = PolicyEquations(problem, values)
-    best, kept, greedy = (
-        np.empty(problem.size),
-        np.empty(problem.size),
-        np.empty(problem.size, np.int32),
-    )
-    residual = problem.sweep(values, best, greedy)
+    residual = problem.sweep(values)
     yield Step(values, residual)
-    places = greedy.copy()
-    if guess is None or not equations.always_ends(places):
+    packed, places = Packed(problem, values), problem.greedy.copy()
+    if guess is None or not packed.always_ends(places):
         places = first_policy(problem, values)
-    visits: dict[int, tuple[int, float]] = {}
-    while _is_new(visits, places, residual.size) and equations.solve(places, goal(residual) / 4):
-        residual = problem.sweep(values, best, greedy)
-        yield Step(values, residual, 10)
-        problem.follow(values, kept, places)
-        np.copyto(places, greedy, where=best > kept + problem.finest_residual(residual) / 2)
+    best, kept, visits = np.empty(problem.size), np.empty(problem.size), _Visits()
+    while visits.allow(places, residual.size) and packed.solve(places, goal(residual) / 4):
+        residual = problem.sweep(values, best)
+        yield Step(values, residual, COST_IN_SWEEPS)
+        problem.following(places)(values, kept)
+        np.copyto(places, problem.greedy, where=best > kept + problem.finest_residual(residual) / 2)
 
 
-def _is_new(visits: dict[int, tuple[int, float]], places: Integers, residual: float) -> bool:
-    """Whether this policy is worth solving: a second solve refines the first, up to a point."""
-    key = hash(places.tobytes())
-    count, earlier = visits.get(key, (0, np.inf))
-    visits[key] = count + (residual > earlier / 2), min(residual, earlier)
-    return visits[key][0] < PATIENCE
+def inexact_policy_iteration(packed: Packed, goal: Goal) -> Generator[Step, None, None]:
+    """Solve each policy only roughly, since it will change. Returns if that stops helping."""
+    problem, values, order = packed.problem, packed.values, packed.chain.order
+    # The dearer a sweep is beside a pass over one policy, the more it pays to solve well.
+    reduction = 1e-3 if problem.is_bushy else 0.1
+    visits, last, least, idle_rounds = _Visits(), math.inf, math.inf, 0
+    places = problem.greedy.copy()
+    while idle_rounds < MOST_ROUNDS_WITHOUT_GAIN:
+        residual = problem.sweep(values)
+        yield Step(values, residual, COST_IN_SWEEPS)
+        size, target = residual.size, goal(residual) / 4
+        least, idle_rounds = (size, 0) if size < least / 2 else (least, idle_rounds + 1)
+        if size > last / 2 and CREEPING * np.count_nonzero(places != problem.greedy) < len(order):
+            # A border between actions creeps a state at a time. Work in place carries it far.
+            back_up_states(problem.table, problem.gamma, values, values, order[::-1].copy(), 0.0)
+            yield from slide_window(packed, max(target, size * 1e-4), 12)
+            problem.sweep(values)
+        places, last = problem.greedy.copy(), size
+        if not (visits.allow(places, size) and packed.always_ends(places)):
+            return
+        if not packed.solve(places, max(target, size * reduction)):
+            return
+
+
+class _Visits(dict[int, tuple[int, float]]):
+    def allow(self, places: Integers, residual: float) -> bool:
+        """Whether this policy is worth solving: a second solve refines the first, up to a point."""
+        key = hash(places.tobytes())
+        count, earlier = self.get(key, (0, math.inf))
+        self[key] = count + (residual > earlier / 2), min(residual, earlier)
+        return self[key][0] < PATIENCE

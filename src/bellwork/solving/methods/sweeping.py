@@ -23,35 +23,40 @@ def modified_policy_iteration(
 ) -> Iterator[Step]:
     """After each sweep, cheap ones that keep its actions, for as long as they pay."""
     values = problem.starting_values(guess)
-    updated, places = np.empty(problem.size), np.empty(problem.size, np.int32)
+    updated = np.empty(problem.size)
     can_extrapolate = problem.gamma < 1 and problem.is_endless
-    sweeps, first_span = 1, 0.0
+
+    live = ~problem.ended if problem.ended.any() else True
+
+    def unsettled(low: float, high: float) -> float:
+        return high - low if can_extrapolate else max(high, -low)
+
+    sweeps, first = 1, 0.0
     while True:
-        residual = problem.sweep(values, updated, places)
+        residual = problem.sweep(values, updated)
         yield Step(values, residual, sweeps)
-        values, updated = updated, values
-        low, high, sweeps = residual.low, residual.high, 1
-        first_span = first_span or high - low or 1.0
+        values, updated, sweeps, change = updated, values, 1, residual[:2]
+        left = unsettled(*change)
+        first = first or left or 1.0
         # The nearer the end, the likelier the policy is to last, and the further it is followed.
-        enough = max(goal(residual), (high - low) * min(0.1, (high - low) / first_span) / 4)
-        while (
-            sweeps <= policy_sweeps
-            and (high - low if can_extrapolate else max(high, -low)) > enough
-        ):
-            low, high = problem.follow(values, updated, places)
-            values, updated, sweeps = updated, values, sweeps + 1
+        enough = max(goal(residual), left * min(0.1, left / first) / 4 * (left > first / 300))
+        if policy_sweeps and left > enough:
+            follow = problem.following(problem.greedy)
+            while sweeps <= policy_sweeps and unsettled(*change) > enough:
+                change = follow(values, updated)
+                values, updated, sweeps = updated, values, sweeps + 1
         if can_extrapolate:  # the part of the change that all states share goes on for ever
-            shift = (low + high) / 2 * problem.gamma / (1 - problem.gamma)
-            np.add(values, shift, out=values, where=places >= 0)
+            shift = sum(change) / 2 * problem.gamma / (1 - problem.gamma)
+            np.add(values, shift, out=values, where=live)
 
 
 def in_place(problem: Problem, guess: Floats | None, goal: Goal) -> Iterator[Step]:
     """Gauss–Seidel value iteration: each backup sees those before it, in state order."""
-    values, places = problem.starting_values(guess), np.empty(problem.size, np.int32)
+    values = problem.starting_values(guess)
     while True:
         yield Step(values, problem.sweep(values), SWEEPS_BETWEEN_CHECKS)
         for _ in range(SWEEPS_BETWEEN_CHECKS):
-            problem.sweep(values, values, places)
+            problem.sweep(values, values)
 
 
 def prioritised_sweeping(problem: Problem, guess: Floats | None, goal: Goal) -> Iterator[Step]:

@@ -1,0 +1,75 @@
+"""A sweep that passes over the actions that earlier sweeps rule out."""
+
+import math
+from typing import NamedTuple
+
+from bellwork.arrays import Floats, Integers
+from bellwork.kernels.backup import action_value, greater
+from bellwork.kernels.runtime import Kernel, inline, prefetch
+from bellwork.kernels.table import Table, pairs_of, widened
+
+_AHEAD = 6  # states
+
+
+class Ceilings(NamedTuple):
+    """No Q is above its ceiling + `rise`."""
+
+    of_pair: Floats
+    of_rivals: Floats  # for each state, the highest among its actions other than the last best
+    rise: float
+
+
+@inline
+def _fetch(table: Table, pair: int) -> None:
+    outcome = widened(table.first_outcome[widened(pair)])
+    prefetch(table.successor, outcome)
+    prefetch(table.successor, outcome + 9)
+    prefetch(table.probability, outcome)
+    prefetch(table.probability, outcome + 8)
+
+
+@inline
+def _fetch_likely(table: Table, ceilings: Ceilings, state: int, place: int, value: float) -> None:
+    """The rows that will be read lie apart, so the hardware does not foresee them."""
+    first, end = pairs_of(table, state)
+    favourite, floor = first + max(place, 0), value - ceilings.rise
+    _fetch(table, favourite)
+    if ceilings.of_rivals[state] > floor and end - first <= 16:
+        for pair in range(first, end):
+            _fetch(table, pair if ceilings.of_pair[pair] > floor else favourite)
+
+
+@Kernel
+def screened_sweep(
+    table: Table,
+    gamma: float,
+    values: Floats,
+    residuals: Floats,
+    places: Integers,
+    ceilings: Ceilings,
+    begin: int,
+    end: int,
+) -> None:
+    """Find each state's residual and best action, trying the last sweep's best first."""
+    for state in range(widened(begin), end):
+        soon = min(state + _AHEAD, end - 1)
+        _fetch_likely(table, ceilings, soon, places[soon], values[soon])
+        first, stop = pairs_of(table, state)
+        best, value = 0.0, values[state]
+        if first < stop:
+            favourite, offset = widened(first + places[state]), value - ceilings.rise
+            best = action_value(table, gamma, values, state, favourite, value)
+            if ceilings.of_rivals[state] - offset > best:
+                ceilings.of_pair[favourite], rivals = best + offset, -math.inf
+                for pair in range(first, stop):
+                    if pair == favourite:
+                        continue
+                    advantage = ceilings.of_pair[pair] - offset
+                    if advantage > best:
+                        advantage = action_value(table, gamma, values, state, pair, value)
+                        ceilings.of_pair[pair] = advantage + offset
+                        if advantage > best:
+                            best, advantage, places[state] = advantage, best, pair - first
+                    rivals = greater(rivals, advantage)
+                ceilings.of_rivals[state] = rivals + offset
+        residuals[state] = best

@@ -1,0 +1,59 @@
+"""The order in which to back up states, so that each comes after those that it draws on."""
+
+import numpy as np
+
+from bellwork.arrays import Integers
+from bellwork.kernels.runtime import LARGE_STATES
+from bellwork.kernels.table import Table
+from bellwork.solving.graph import Search, strong_components
+from bellwork.solving.problem import Problem
+
+
+def layers(problem: Problem) -> tuple[Integers, Integers]:
+    """The live states by their distance from the reward, and where each distance begins.
+
+    Where the model falls into many strongly connected parts, those come in order first.
+    """
+    problem.layers = problem.layers or _find_layers(problem)
+    return problem.layers
+
+
+def _find_layers(problem: Problem) -> tuple[Integers, Integers]:
+    is_near_everywhere = problem.is_bushy and not problem.has_sparse_rewards
+    if problem.size < LARGE_STATES or (is_near_everywhere and problem.gamma < 1):
+        order = np.flatnonzero(~(problem.ended | problem.doomed)).astype(np.uint32)
+        return order, np.array([0, len(order)])
+    search = problem.outwards
+    order = search.order[~problem.ended[search.order]]
+    if problem.gamma < 1 and search.count < problem.size:
+        cut_off = np.flatnonzero(~(search.reached | problem.ended))
+        order = np.append(order, cut_off.astype(np.uint32))
+    key = search.distance[order]
+    if not (problem.table.is_shared or problem.is_endless or _steps_are_reversible(problem)):
+        part = _parts(problem.table)[order]
+        if 2 * np.bincount(part).max(initial=0) < len(order):
+            by_part = np.argsort(part, kind="stable")
+            order, key = order[by_part], (part << 32 | key)[by_part]
+    return order, np.concatenate([[0], np.flatnonzero(key[1:] != key[:-1]) + 1, [len(order)]])
+
+
+def widest_separator(problem: Problem) -> int:
+    """The most states at one distance, within the largest strongly connected part."""
+    part = _parts(problem.table.explicit())
+    largest = part == np.argmax(np.bincount(part))
+    search = Search(problem.table, problem.incoming).extend(np.flatnonzero(largest)[:1])
+    return int(np.bincount(search.distance[largest]).max())
+
+
+def _parts(table: Table) -> Integers:
+    return strong_components(table, np.ones(len(table.reward), bool))
+
+
+def _steps_are_reversible(problem: Problem) -> bool:
+    """Whether most of a sample of states can step away and straight back, as on a map."""
+    table, incoming, votes = problem.table, problem.incoming, 0
+    for state in range(0, problem.size, problem.size // 15):
+        first, end = table.first_outcome[table.first_pair[state : state + 2]]
+        sources = incoming.source[incoming.first_link[state] : incoming.first_link[state + 1]]
+        votes += not set(table.successor[first:end].tolist()).isdisjoint(sources.tolist())
+    return votes > 10

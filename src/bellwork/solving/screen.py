@@ -1,0 +1,48 @@
+"""Remember what sweeps have shown of each action, so that later ones can pass most of them over."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from bellwork.arrays import Floats, Integers
+from bellwork.kernels.screening import Ceilings, screened_sweep
+from bellwork.kernels.table import Table
+from bellwork.kernels.threads import over_ranges
+
+
+class Screen:
+    """No Q can have risen by more than γ times the most that any value has."""
+
+    def __init__(self, table: Table, gamma: float, relative_rounding: float) -> None:
+        self._table, self._gamma, self._rounding = table, gamma, 8 * relative_rounding
+        self._ceilings = table.reward.copy(), np.full(table.size, math.inf)  # as if V were 0
+        self._rise = 0.0
+        self._earlier, self._residuals = np.zeros(table.size), np.empty(table.size)
+
+    def sweep(
+        self, values: Floats, updated: Floats, places: Integers
+    ) -> tuple[float, float, float, float] | None:
+        """As the plain sweep; but None, having done nothing, unless all the values are finite."""
+        least, greatest, residuals = float(values.min()), float(values.max()), self._residuals
+        if not greatest - least < math.inf:
+            return None
+        most_risen = float(np.subtract(values, self._earlier, out=residuals).max())
+        self._rise += self._gamma * most_risen
+        self._rise += self._rounding * (
+            abs(least) + abs(greatest) + abs(self._rise) + abs(most_risen)
+        )
+        np.copyto(self._earlier, values)
+        arguments = (
+            self._table,
+            self._gamma,
+            values,
+            residuals,
+            places,
+            Ceilings(*self._ceilings, self._rise),
+        )
+        over_ranges(partial(screened_sweep, *arguments), len(values), self._table.work // 4)
+        if len(updated):
+            np.add(values, residuals, out=updated)
+        acting = residuals if places.min() >= 0 else residuals[places >= 0]
+        return float(acting.min()), float(acting.max()), least, greatest
