@@ -6,15 +6,24 @@ from typing import TYPE_CHECKING, Any
 from bellwork.errors import BellworkError, ModelError, NotConverged
 
 if TYPE_CHECKING:
+    from bellwork.formats.gym_export import to_gym as to_gym
+    from bellwork.formats.saving import save as save
     from bellwork.formats.sources import load as load
+    from bellwork.learning.grading import check as check
+    from bellwork.learning.training import learn as learn
     from bellwork.model.base import Model as Model
     from bellwork.model.grid import Grid as Grid
     from bellwork.model.mdp import MDP as MDP
+    from bellwork.plotting.figures import plot as plot
     from bellwork.solving.api import evaluate as evaluate
     from bellwork.solving.api import solve as solve
     from bellwork.solving.episodes import absorption as absorption
     from bellwork.solving.episodes import simulate as simulate
     from bellwork.solving.solution import Solution as Solution
+    from bellwork.teach.explanation import explain as explain
+    from bellwork.teach.intervals import ranges as ranges
+    from bellwork.teach.sweeping import sweeps as sweeps
+    from bellwork.teach.worksheets import worksheet as worksheet
 
 __version__ = "0.1.0"
 
@@ -25,10 +34,19 @@ _HOMES = {
     "Model": "model.base",
     "Solution": "solving.solution",
     "absorption": "solving.episodes",
+    "check": "learning.grading",
     "evaluate": "solving.api",
+    "explain": "teach.explanation",
+    "learn": "learning.training",
     "load": "formats.sources",
+    "plot": "plotting.figures",
+    "ranges": "teach.intervals",
+    "save": "formats.saving",
     "simulate": "solving.episodes",
     "solve": "solving.api",
+    "sweeps": "teach.sweeping",
+    "to_gym": "formats.gym_export",
+    "worksheet": "teach.worksheets",
 }
 
 __all__ = ["BellworkError", "ModelError", "NotConverged"]

@@ -11,7 +11,18 @@ from bellwork.cli import console
 from bellwork.errors import BellworkError, NotConverged, suggestion
 
 # Each is a module here with a command of the same name.
-COMMANDS = ("solve", "examples")
+COMMANDS = (
+    "solve",
+    "explain",
+    "sweeps",
+    "plot",
+    "ranges",
+    "worksheet",
+    "check",
+    "learn",
+    "serve",
+    "examples",
+)
 
 BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
 

@@ -14,6 +14,12 @@ READERS = {
     ".grid": ("gridfile", "read_map"),
     ".txt": ("gridfile", "read_map"),
     ".toml": ("gridfile", "read_toml"),
+    ".csv": ("tables", "read_table"),
+    ".tsv": ("tables", "read_table"),
+    ".gz": ("tables", "read_table"),
+    ".xlsx": ("tables", "read_table"),
+    ".parquet": ("tables", "read_table"),
+    ".npz": ("saving", "read_saved"),
 }
 
 

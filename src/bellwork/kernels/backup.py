@@ -7,7 +7,6 @@ from bellwork.kernels.runtime import Kernel, inline
 from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of, widened
 
 
-
 @inline
 def lesser(kept: float, other: float) -> float:
     """As `min`, in one instruction; a NaN for `other` is ignored."""

@@ -176,6 +176,11 @@ class Model(ABC):
         acts[acts] = self.dynamics.action[first_pair[:-1][acts]] != EXIT
         return frozen(self.table.for_each_state(~acts)[: self.n_states])
 
+    def _repr_html_(self) -> str:
+        from bellwork.draw.notebook import model_html
+
+        return model_html(self)
+
     def action_name(self, action: int) -> str:
         return "exit" if action == EXIT else str(self.actions[action])
 

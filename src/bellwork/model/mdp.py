@@ -41,6 +41,10 @@ class MDP(Model):
         A state that has no row of its own is terminal. States keep the order of their first rows,
         terminals last; whole numbers are sorted.
         """
+        if hasattr(table, "columns"):
+            from bellwork.formats.tables import from_frame
+
+            return from_frame(table, **settings)
         return cls.from_columns(*rows.encode(table), **settings)
 
     @classmethod
@@ -93,6 +97,13 @@ class MDP(Model):
         """
         columns = rows.explore(start, actions, outcomes, max_states)
         return cls.from_columns(*columns, **{"start": {start: 1.0}, **settings})
+
+    @classmethod
+    def from_gym(cls, env: Any, **settings: Any) -> "MDP":
+        """The model behind a Gymnasium environment, with its own state and action numbers."""
+        from bellwork.formats.gym_import import from_gym
+
+        return from_gym(env, **settings)
 
     def with_settings(self, **settings: Any) -> "MDP":
         """A copy with another default criterion (`gamma`, `horizon`, `average`, `minimize`) or

@@ -94,7 +94,7 @@ class Motion:
         goal = np.clip(np.where(off_edge, unblocked, place) + wind, 0, limits)
         for _ in range(int(abs(wind).max()) + 1):
             ahead = place + np.sign(goal - place)
-            place = np.where(self._closed(*ahead.T)[:, None], place, ahead)
+            place = np.where(self._closed(ahead[:, :1], ahead[:, 1:]), place, ahead)
         blown: Integers = place[:, 0] * self.width + place[:, 1]
         return blown
 

@@ -264,5 +264,10 @@ class Solution:
 
         return report(self)
 
+    def _repr_html_(self) -> str:
+        from bellwork.draw.notebook import solution_html
+
+        return solution_html(self)
+
     def __repr__(self) -> str:
         return f"Solution({self.model!r}, {self.criterion}, error_bound={self.error_bound:.2g})"
