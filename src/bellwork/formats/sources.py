@@ -31,6 +31,10 @@ def load(source: str | os.PathLike[str], **settings: Any) -> Model:
     try:
         if isinstance(source, str) and source in examples.SUMMARIES:
             return examples.build(source, **settings)
+        if isinstance(source, str) and source.startswith("gym:"):
+            from bellwork.formats.gym_import import read_gym
+
+            return read_gym(source.removeprefix("gym:"), **settings)
         return _read(Path(source).expanduser(), settings)
     except ModelError as error:
         raise ModelError(f"{source}: {error}") from None
