@@ -1,0 +1,1 @@
+"""Learners, and the answer key that grades them."""
