@@ -1,0 +1,188 @@
+"""A model as the header and members of a saved file, and back."""
+
+from collections.abc import Hashable, Sequence
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bellwork.arrays import Array, Integers, frozen, owners_of
+from bellwork.errors import ModelError
+from bellwork.formats.archive import SavedFile, as_json, require
+from bellwork.kernels.intake import SUM_TOLERANCE, Rows
+from bellwork.model.base import Defaults, Model
+from bellwork.model.cells import FLOOR, MAX_WIND, Cell, Position, Settings, position
+from bellwork.model.checks import check_range, checked_dynamics
+from bellwork.model.grid import Grid, check_size
+from bellwork.model.mdp import MDP
+from bellwork.model.numbers import as_count, as_number
+
+Members: TypeAlias = dict[str, Array]
+
+MAX_ACTIONS = 100_000_000
+
+
+def pack_model(model: Model) -> tuple[dict[str, Any], Members]:
+    header: dict[str, Any] = {
+        "model": "grid" if isinstance(model, Grid) else "mdp",
+        "defaults": model.defaults._asdict(),
+        "notes": list(model.notes),
+    }
+    members = {
+        "start_state": np.fromiter(model.starts, np.int64),
+        "start_chance": np.fromiter(model.starts.values(), np.float64),
+    }
+    if grid := model.layout:
+        header["grid"] = {
+            "settings": vars(grid.settings),
+            "goal_reward": grid.goal_reward,
+            "starts": list(grid.starts) if grid is not model else [],
+        }
+        header["directions"] = [list(map(int, step)) for step in model.directions]
+        legend = as_json([vars(cell) for cell in grid.legend], default=_plain)
+        members |= {"kinds": grid.kinds, "legend": legend}
+    if isinstance(model, MDP):
+        table, action, paid, cancelled = model.dynamics.explicit()
+        header |= {"n_states": model.n_states, "n_actions": len(model.actions)}
+        header |= {"size": table.size, "cancelled": cancelled}
+        members |= {
+            "first_pair": table.first_pair.astype(np.int64),
+            "first_outcome": table.first_outcome.astype(np.int64),
+            "successor": table.successor,
+            "probability": table.probability,
+            "reward": table.reward,
+            "action": action,
+        } | ({} if paid is None else {"paid": paid})
+        for name, labels in (("states", model.states), ("actions", model.actions)):
+            if labels != range(len(labels)):
+                members[name] = as_json(list(labels), default=_plain)
+    return header, members
+
+
+def unpack_model(saved: SavedFile) -> Model:
+    header = saved.header
+    require(header["model"] in ("grid", "mdp"), "it holds no known kind of model")
+    model = _grid(saved) if header["model"] == "grid" else _mdp(saved)
+    model.defaults = unpack_criterion(header["defaults"])
+    model.notes = tuple(map(str, header["notes"]))
+    count = saved.member("start_state").shape[0]
+    states = saved.column("start_state", np.int64, count)
+    chances = saved.column("start_chance", np.float64, count)
+    check_range(states, "start_state", model.n_states)
+    model.starts = dict(zip(states.tolist(), chances.tolist(), strict=True))
+    if count:
+        is_whole = abs(sum(model.starts.values()) - 1) <= SUM_TOLERANCE and chances.min() > 0
+        require(is_whole and model.is_state[states].all(), "the starts are not valid")
+    return model
+
+
+def unpack_criterion(fields: dict[str, Any]) -> Defaults:
+    return Defaults().overridden(**fields)
+
+
+def unpack_labels(saved: SavedFile, name: str) -> Sequence[Hashable]:
+    """The "states" or the "actions" of a general model."""
+    limit = saved.member("first_pair").shape[0] if name == "states" else MAX_ACTIONS
+    count = as_count(saved.header[f"n_{name}"], f"The number of {name}", 0, limit)
+    if name not in saved:
+        return range(count)
+    listed = saved.read_json(name)
+    is_flat = set(map(type, listed)) <= {str, int}
+    labels = tuple(listed if is_flat else map(_label, listed))
+    require(len(labels) == len(set(labels)) == count, f"the {name} are not {count:,} labels")
+    return labels
+
+
+def _grid(saved: SavedFile) -> Grid:
+    fields, shape = saved.header["grid"], saved.member("kinds").shape
+    check_size(shape)
+    return Grid(
+        saved.read("kinds"),
+        [_cell(cell, shape) for cell in saved.read_json("legend")],
+        starts=[divmod(index, shape[1]) for index in fields["starts"]],
+        goal_reward=fields["goal_reward"],
+        **vars(Settings().overridden(fields["settings"])),
+    )
+
+
+def _cell(fields: dict[str, Any], shape: tuple[int, ...]) -> Cell:
+    cell = Cell(
+        str(fields["symbol"]),
+        bool(fields["wall"]),
+        bool(fields["terminal"]),
+        as_number(fields["reward"], "A cell's reward"),
+        None if fields["jump"] is None else position(fields["jump"], shape),
+        None if fields["send"] is None else position(fields["send"], shape),
+        _step(fields["wind"]),
+    )
+    roles = cell.wall, cell.terminal, cell.jump, cell.send, cell.wind != FLOOR.wind
+    require(sum(map(bool, roles)) <= 1, f"the cell {cell.symbol!r} has two roles")
+    return cell
+
+
+def _step(given: Any) -> Position:
+    down, right = (as_count(part, "A step", -MAX_WIND, MAX_WIND) for part in given)
+    return down, right
+
+
+def _mdp(saved: SavedFile) -> MDP:
+    states, actions = unpack_labels(saved, "states"), unpack_labels(saved, "actions")
+    size = as_count(saved.header["size"], "The size", len(states), len(states) + 1)
+    n_pairs, n_outcomes = (saved.member(name).shape[0] for name in ("action", "successor"))
+    first_pair = _pointers(saved, "first_pair", size, n_pairs)
+    require(first_pair[len(states)] == n_pairs, "the end has actions")
+    action = frozen(saved.column("action", np.int64, n_pairs))
+    check_range(action, "action", len(actions))
+    rows = Rows(
+        _pointers(saved, "first_outcome", n_pairs, n_outcomes),
+        frozen(saved.column("successor", np.int64, n_outcomes)),
+        frozen(saved.column("probability", np.float64, n_outcomes)),
+        size,
+    )
+    name, length = ("paid", n_outcomes) if "paid" in saved else ("reward", n_pairs)
+    rewards = {name: saved.column(name, np.float64, length)}
+    owners = frozen(owners_of(first_pair))
+    dynamics = checked_dynamics(rows, owners, action, labels=(states, actions), **rewards)
+    require(dynamics, "a state's actions are out of order")
+    assert dynamics is not None
+    model = MDP(dynamics, states, actions)
+    if "grid" in saved.header:
+        return model.drawn_on(_grid(saved), list(map(_step, saved.header["directions"])))
+    return model
+
+
+def _pointers(saved: SavedFile, name: str, n_rows: int, n_entries: int) -> Integers:
+    first = saved.column(name, np.int64, n_rows + 1)
+    in_order = first[0] == 0 and first[-1] == n_entries and np.all(first[:-1] <= first[1:])
+    require(in_order, f"{name} does not rise from 0 to {n_entries:,}")
+    return frozen(first)
+
+
+def _plain(label: Any) -> Any:
+    """What JSON lacks, in its terms. A tuple is a list, since no label holds a list."""
+    if isinstance(label, np.generic) and not isinstance(label.item(), np.generic):
+        return label.item()
+    if isinstance(label, frozenset):
+        return {"frozenset": list(label)}
+    if isinstance(label, Fraction):
+        return {"fraction": label.as_integer_ratio()}
+    if isinstance(label, bytes):
+        return {"bytes": label.hex()}
+    raise ModelError(
+        f"The label {label!r} cannot be saved: loading a {type(label).__name__} would have to run "
+        "code. Name states and actions with numbers, strings, and tuples or frozensets of them."
+    )
+
+
+def _label(plain: Any) -> Hashable:
+    if type(plain) is list:
+        return tuple([_label(part) if type(part) in (list, dict) else part for part in plain])
+    match plain:
+        case {"frozenset": items}:
+            return frozenset(map(_label, items))
+        case {"fraction": [int(numerator), int(denominator)]}:
+            return Fraction(numerator, denominator)
+        case {"bytes": digits}:
+            return bytes.fromhex(digits)
+    label: Hashable = plain
+    return label
