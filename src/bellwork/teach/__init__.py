@@ -1,0 +1,1 @@
+"""Show the work: arithmetic, sweeps, ranges and worksheets."""

@@ -1,0 +1,226 @@
+"""A model with its criterion, ready to be backed up one table at a time."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bellwork.arrays import Floats, Integers, frozen
+from bellwork.errors import ModelError, suggestion
+from bellwork.kernels.backup import back_up_states
+from bellwork.kernels.intake import ROUNDING
+from bellwork.kernels.table import Table
+from bellwork.kernels.threads import over_ranges
+from bellwork.model.base import Defaults, Model
+from bellwork.model.numbers import as_fraction
+from bellwork.solving import precise
+from bellwork.solving.answer import Answer, Question
+from bellwork.solving.api import criterion_of, evaluate, solve
+from bellwork.solving.heading import best_marks, head
+from bellwork.solving.policies import Policy, read_policy
+from bellwork.solving.problem import Problem
+from bellwork.solving.solution import Solution
+
+MAX_FRACTION_DIGITS = 1_000
+TIE = 32 * ROUNDING  # of the largest value: what rounding may have put between equal ones
+
+
+class Snapshot(Solution):
+    """Any table of values, with the Q-table, ties and greedy policy that look ahead to it.
+
+    It claims nothing about the optimum: its `error_bound` is only the width of a tie.
+    """
+
+    def __str__(self) -> str:
+        from bellwork.teach.layouts import snapshot_text
+
+        return snapshot_text(self)
+
+
+class Board:
+    """Inside, a table is flat, covers the unnamed end, and is always maximised."""
+
+    def __init__(
+        self, subject: Model | Solution, *, exact: bool = False, policy: Any = None, **settings: Any
+    ) -> None:
+        given = {name: value for name, value in settings.items() if value is not None}
+        self._solved = subject if isinstance(subject, Solution) else None
+        model = subject.model if isinstance(subject, Solution) else subject
+        if not isinstance(model, Model):
+            raise ModelError(
+                f"Give a Grid, an MDP or a solution, not {type(model).__name__}. See bellwork.load."
+            )
+        overrides = {name: given.pop(name) for name in Defaults._fields if name in given}
+        self.model, self.exact = model.with_settings(**given), bool(exact)
+        if self._solved is None:
+            self.criterion = criterion_of(self.model, **overrides)
+        else:
+            self.exact |= self._solved.exact
+            self.criterion = self._solved.criterion.overridden(**overrides)
+            if given or overrides or policy is not None or self.exact != self._solved.exact:
+                self._solved = None
+        if self.exact:
+            _check_exact_size(self.model)
+        self.question = Question.of(self.model, self.criterion, self.exact)
+        self.gamma: Any = self.question.gamma
+        self.policy = self._named(policy)
+
+    @cached_property
+    def followed(self) -> Policy | None:
+        return None if self.policy is None else read_policy(self.model, self.policy)
+
+    @cached_property
+    def table(self) -> Table:
+        """What is backed up: the model, or the model under the policy."""
+        table = self.question.table
+        return table if self.followed is None else self.followed.apply(table)[0]
+
+    def solve(self, **options: Any) -> Solution:
+        """What the backups tend to: the optimum, or what the policy earns."""
+        if self._solved is None:
+            options |= {"exact": self.exact, **self.criterion._asdict()}
+            self._solved = (
+                solve(self.model, **options)
+                if self.policy is None
+                else evaluate(self.model, self.policy, **options)
+            )
+        return self._solved
+
+    def back_up(self, values: Floats, updated: Floats, states: Integers) -> None:
+        """Back up `states` in turn into `updated`, which may be `values` itself."""
+        table, gamma = self.table, self.gamma
+
+        def part(begin: int, end: int) -> None:
+            back_up_states(table, gamma, values, updated, states[begin:end], 0 * gamma)
+
+        if updated is values or self.exact:
+            part(0, len(states))
+        else:
+            over_ranges(part, len(states), table.work)
+        if self.exact:
+            longest = max(getattr(value, "denominator", 1) for value in updated[states].tolist())
+            if longest.bit_length() > MAX_FRACTION_DIGITS / math.log10(2):
+                raise ModelError(
+                    f"The fractions have passed the limit of {MAX_FRACTION_DIGITS:,} digits. "
+                    "Ask for fewer sweeps, or leave out exact."
+                )
+
+    def read(self, values: Any = None) -> Floats:
+        """A table from an array, a solution or {state: value}. What is not given is 0."""
+        model = self.model
+        table = np.full(self.question.table.size, 0 * self.gamma)
+        if values is None:
+            return table
+        if isinstance(values, Mapping):
+            states = np.array([model.index(state) for state in values], int)
+            given = _as_array(list(values.values()), [(len(states),)])
+        else:
+            states = np.flatnonzero(model.is_state)
+            shapes = [model.shape, (model.n_states,), (model.layout or model).shape]
+            values = values.values if isinstance(values, Solution) else values
+            given = _as_array(values, shapes)[states]
+        rough = given.astype(float, copy=False)
+        missing = np.isnan(rough)
+        if (faulty := missing & ~model.is_terminal[states]).any():
+            name = model.name(int(states[np.argmax(faulty)]))
+            raise ModelError(f"The value of state {name!r} is missing. Give it a number.")
+        states, given, rough = states[~missing], given[~missing], rough[~missing]
+        if self.exact:
+            table[states] = [v if math.isinf(v) else as_fraction(v) for v in given.tolist()]
+        else:
+            table[states] = rough
+        return self.signed(table)
+
+    def signed(self, values: Floats) -> Floats:
+        """A copy, turned from maximised to the user's sign or back, and free of minus zero."""
+        return 0 - values if self.criterion.minimize else 0 + values
+
+    def shown(self, values: Floats) -> Floats:
+        """A copy of a table as users see it: in the model's shape, with NaN on walls."""
+        shown = self.signed(values[: self.model.n_states])
+        np.copyto(shown, math.nan, where=self._walls)
+        return frozen(shown.reshape(self.model.shape))
+
+    def snapshot(self, values: Floats) -> Snapshot:
+        values = values.copy()
+        rough = values.astype(float, copy=False)
+        window = TIE * float(abs(rough).max(where=np.isfinite(rough), initial=0))
+
+        def choose() -> Integers:
+            ahead = np.where(np.isnan(rough), 0, rough)
+            return head(self._problem, best_marks(self._problem, ahead, window))
+
+        return Snapshot(
+            self.model,
+            self.criterion._replace(horizon=None, average=False),
+            Answer(values, 0.0 if self.exact else window, choose),
+            method="look-ahead",
+            iterations=0,
+            tol=math.inf,
+        )
+
+    def number(self, value: float) -> Any:
+        return as_fraction(value) if self.exact else value
+
+    def refuse_average(self, what: str) -> None:
+        if self.criterion.average:
+            raise ModelError(
+                f"Under average reward the totals grow without end, so {what} cannot settle. "
+                "Give gamma or a horizon: with gamma 1, a sweep's change tends to the gain."
+            )
+
+    def _named(self, policy: Any) -> Any:
+        """Adds "optimal", and one action to take everywhere, to the forms that `evaluate` takes."""
+        model = self.model
+        if not isinstance(policy, str | int | np.integer) or str(policy).lower() == "random":
+            return policy
+        try:
+            return np.full(model.shape, model.action_index(policy))
+        except ModelError:
+            if str(policy).lower() == "uniform":
+                return policy
+            if str(policy).lower() == "optimal":
+                return solve(model, exact=self.exact, **self.criterion._asdict()).policy
+        hint = suggestion(policy, ["random", "optimal", *map(str, model.actions[:1000])])
+        raise ModelError(
+            f"There is no policy {policy!r}.{hint} Name 'random', 'optimal', or an action to take "
+            f"everywhere, such as {model.action_name(0)!r}."
+        )
+
+    @cached_property
+    def _walls(self) -> Integers:
+        return ~self.model.is_state
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return self.question.problem()
+
+
+def differs(new: Any, old: Any) -> Any:
+    """Where two values, or tables, differ by more than rounding. Walls never do."""
+    new, old = np.asarray(new), np.asarray(old)
+    if new.dtype == object:
+        return (new != old) & (new == new)
+    return ~np.isclose(new, old, rtol=TIE, atol=0, equal_nan=True)
+
+
+def _check_exact_size(model: Model) -> None:
+    most, widest = precise.MAX_EXACT_STATES, precise.MAX_EXACT_OUTCOMES
+    if np.count_nonzero(model.is_state) > most or model.table.work > widest:
+        raise ModelError(
+            f"Fractions are for models of up to {most:,} states and {widest:,} transitions. "
+            "Leave out exact."
+        )
+
+
+def _as_array(values: Any, shapes: list[tuple[int, ...]]) -> Floats:
+    try:
+        array = np.asarray(values)
+        rough = array.astype(float, copy=False)
+    except (TypeError, ValueError):
+        raise ModelError("The values must be numbers, one for each state.") from None
+    if array.shape not in shapes:
+        raise ModelError(f"The values have shape {array.shape}, and should have {shapes[0]}.")
+    return (array if array.dtype == object else rough).ravel()

@@ -1,0 +1,109 @@
+"""The LaTeX style. What it writes needs no package."""
+
+import re
+from collections.abc import Sequence
+
+from bellwork.draw.terminal import printable
+from bellwork.teach.styles import Row, Style
+
+_ESCAPES = {c: f"\\{c}" for c in "&%$#_{}"} | {c: f"{{{c}}}" for c in "[]*-!?'`,"}
+_ESCAPES |= {
+    c: f"\\{command}{{}}"
+    for c, command in zip(
+        "\\~^<>|",
+        ["textbackslash", "textasciitilde", "textasciicircum", "textless", "textgreater", "textbar"],
+        strict=True,
+    )
+}
+_ESCAPES['"'] = r"\texttt{\char34}"
+_SYMBOLS = dict(
+    zip(
+        "γ×≈→←↑↓↖↗↙↘…·Σπ≤∞",
+        ["gamma", "times", "approx", "rightarrow", "leftarrow", "uparrow", "downarrow", "nwarrow", "nearrow", "swarrow", "searrow", "ldots", "cdot", "sum", "pi", "leq", "infty"],
+        strict=True,
+    )
+)
+_IN_MATH = str.maketrans({c: f"\\{command} " for c, command in _SYMBOLS.items()})
+_ANYWHERE = str.maketrans({c: f"\\ensuremath{{\\{command}}}" for c, command in _SYMBOLS.items()})
+_ACCENTED = re.compile("[À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİıĹ-ľŁ-ňŌ-ťŨ-űŴ-ž]")
+_LONG_TABLE = 40  # rows that fit a page
+
+
+class Latex(Style):
+    marked = "in bold"
+
+    def name(self, text: str) -> str:
+        spelt = "".join(map(_character, printable(text)))
+        # Braces keep "--" from becoming a dash; alone, these need none.
+        spelt = re.sub(r"(?<!})\{([-,'!?])\}(?!{)", r"\1", spelt)
+        return f"\\textrm{{{spelt}}}"
+
+    def math(self, text: str) -> str:
+        return "$" + re.sub(r"\bmax(?=[( ])|\bmin(?=[( ])", _operator, text) + "$"
+
+    def power(self, base: str, exponent: int) -> str:
+        return f"{f'({base})' if 'frac' in base else base}^{{{exponent}}}"
+
+    def indexed(self, letter: str, index: int | None) -> str:
+        return letter if index is None else f"{letter}_{{{index}}}"
+
+    def number(self, digits: str) -> str:
+        digits = re.sub(r"(\d+)/(\d+)", r"\\frac{\1}{\2}", digits)
+        digits = re.sub(r"e\+?(-?)0*(\d+)", r"\\cdot 10^{\1\2}", digits)
+        return digits.replace("inf", "∞").replace("nan", r"\textrm{undefined}")
+
+    def heading(self, text: str) -> str:
+        return f"\\subsubsection*{{{text}}}"
+
+    def paragraph(self, text: str) -> str:
+        return f"\\noindent {text}"
+
+    def items(self, items: Sequence[tuple[str, Sequence[str]]]) -> str:
+        lines = [
+            f"\\item {label}{': ' * bool(label)}{' '.join(chain)}".replace("$ $=", " =").replace(
+                "$ $≈", " ≈"
+            )
+            for label, chain in items
+        ]
+        opening = r"\begin{itemize}\raggedright\setlength{\itemsep}{0pt}"
+        return "\n".join([opening, *lines, r"\end{itemize}"])
+
+    def table(self, rows: Sequence[Row], *, left: Sequence[int] = (), is_map: bool = False) -> str:
+        if len(rows) > _LONG_TABLE + 1:
+            parts = rows[: _LONG_TABLE + 1], [rows[0], *rows[_LONG_TABLE + 1 :]]
+            return "\n".join(self.table(part, left=left, is_map=is_map) for part in parts)
+        cells = [
+            [f"{{\\bfseries\\boldmath {c.text}}}" if c.style == "mark" else c.text for c in row]
+            for row in rows
+        ]
+        width = len(rows[0])
+        if is_map:
+            cells[0] = [f"\\multicolumn{{1}}{{c}}{{\\scriptsize {text}}}" for text in cells[0]]
+            cells[1:] = [[f"{{\\scriptsize {row[0]}}}", *row[1:]] for row in cells[1:]]
+            layout, rules = "r|" + "c|" * (width - 1), [f"\\cline{{2-{width}}}"] * len(rows)
+        else:
+            layout = "".join("l" if place in left else "r" for place in range(width))
+            rules = [r"\hline", *[""] * (len(rows) - 1)]
+        lines = [f"{' & '.join(row)} \\\\ {rule}" for row, rule in zip(cells, rules, strict=True)]
+        size = "\\tiny" if width > 14 else "\\scriptsize" if width > 9 else ""
+        opening = f"\\begin{{center}}{size}\\renewcommand{{\\arraystretch}}{{1.3}}"
+        table = [f"\\begin{{tabular}}{{{layout}}}", *map(str.rstrip, lines), r"\end{tabular}"]
+        return "\n".join([opening, *table, r"\end{center}"])
+
+    def join(self, blocks: Sequence[str]) -> str:
+        pieces = re.split(r"((?<!\\)\$)", "\n\n".join(blocks))
+        tables = (_IN_MATH if place % 4 == 2 else _ANYWHERE for place in range(len(pieces)))
+        return "".join(piece.translate(table) for piece, table in zip(pieces, tables, strict=True))
+
+
+def _operator(found: re.Match[str]) -> str:
+    return f"\\{found[0]}"
+
+
+def _character(character: str) -> str:
+    if character in _SYMBOLS:
+        return character.translate(_ANYWHERE)
+    if character.isascii() or _ACCENTED.match(character):
+        return _ESCAPES.get(character, character)
+    # pdfLaTeX stops at a letter that it lacks; XeLaTeX and LuaLaTeX take it as it is.
+    return f"\\ifdefined\\Umathchar {character}\\else(U+{ord(character):04X})\\fi{{}}"

@@ -1,0 +1,121 @@
+"""Tables of values and of actions, laid out as their grid or as a list, in any style."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bellwork.arrays import Flags, Floats
+from bellwork.draw.terminal import Styled
+from bellwork.draw.text import arrows, fits
+from bellwork.model.base import EXIT, Defaults, Model
+from bellwork.model.grid import Grid
+from bellwork.solving.solution import Solution
+from bellwork.teach.board import Board
+from bellwork.teach.notation import Notation
+from bellwork.teach.styles import Style
+
+
+def map_block(grid: Grid, style: Style, cell: Callable[[int], Styled | None]) -> str:
+    """An entry for each open cell, under numbered axes. Where it is None, the cell's symbol."""
+
+    def shown(index: int) -> Styled:
+        kind = grid.cell(index)
+        return (None if kind.wall else cell(index)) or Styled(style.name(kind.symbol))
+
+    height, width = grid.shape
+    rows = [[Styled(""), *(Styled(str(column), "dim") for column in range(width))]]
+    for row in range(height):
+        rows.append([Styled(str(row), "dim"), *(shown(row * width + c) for c in range(width))])
+    return style.table(rows, is_map=True)
+
+
+def value_cell(write: Notation, value: Any, is_marked: bool = False) -> Styled:
+    return Styled(write.style.math(write.value(value)), "mark" if is_marked else "")
+
+
+def values_block(write: Notation, values: Floats, marked: Flags | None = None) -> str:
+    model, grid = write.model, write.model.layout
+
+    def cell(index: int) -> Styled | None:
+        if grid and grid.cell(index).terminal and not grid.settings.reward_on == "exit":
+            return None if values.item(index) == 0 else value_cell(write, values.item(index))
+        return value_cell(write, values.item(index), marked is not None and marked.item(index))
+
+    if grid:
+        return map_block(grid, write.style, cell)
+    rows = [[Styled(write.state(i)), cell(i) or Styled("")] for i in range(model.n_states)]
+    return write.style.table([[Styled("state"), Styled("value")], *rows], left=(0,))
+
+
+def actions_block(
+    write: Notation, actions: Callable[[int], list[int]], marked: Flags | None = None
+) -> str:
+    """The given actions of each state: as arrows on a grid, and otherwise by name."""
+    model, grid = write.model, write.model.layout
+
+    def cell(index: int) -> Styled | None:
+        if model.is_terminal[index]:
+            return None
+        shown = arrows(model, actions(index)) if grid else write.actions(actions(index))
+        return Styled(shown, "mark" if marked is not None and marked.item(index) else "")
+
+    if grid:
+        return map_block(grid, write.style, cell)
+    rows = [[Styled(write.state(i)), c] for i in range(model.n_states) if (c := cell(i))]
+    return write.style.table([[Styled("state"), Styled("action")], *rows], left=(0, 1))
+
+
+def best_of(solution: Solution) -> Callable[[int], list[int]]:
+    def best(index: int) -> list[int]:
+        pairs = solution.pairs(np.array([index]))
+        return [action for action in pairs.action[pairs.is_best].tolist() if action != EXIT]
+
+    return best
+
+
+def settings_text(write: Notation, criterion: Defaults, without: str = "") -> str:
+    """The criterion and a grid's rules, less the setting that `without` names."""
+    model, math = write.model, write.style.math
+    parts = ["average reward"] if criterion.average else []
+    if not criterion.average and without != "gamma":
+        parts.append(math(f"γ = {write.setting(criterion.gamma)}"))
+    parts += [] if criterion.horizon is None else [f"horizon {criterion.horizon:,}"]
+    parts += ["minimising"] if criterion.minimize else []
+    if isinstance(model, Grid):
+        rules = model.settings
+        names = ["step_reward", "slip", *["bump_reward"] * bool(rules.bump_reward)]
+        parts += [
+            f"{name.replace('_', ' ')} {math(write.setting(getattr(rules, name)))}"
+            for name in names
+            if name != without
+        ]
+        parts += [f"{rules.moves} moves", f"reward on {rules.reward_on}"]
+    return ", ".join(parts)
+
+
+def false_rest(board: Board, values: Floats, write: Notation, slack: float = 1e-9) -> str:
+    """With γ = 1 backups can come to rest on values that no policy earns. Says so if they have."""
+    if board.gamma != 1 or board.criterion.horizon is not None:
+        return ""
+    solution = board.solve()
+    rest, right = values.astype(float).ravel(), solution.values.astype(float).ravel()
+    wrong = ~np.isclose(rest, right, slack, slack + solution.error_bound, equal_nan=True)
+    if not wrong.any():
+        return ""
+    index, math = int(np.argmax(wrong)), write.style.math
+    return (
+        f"Yet these are not the true values: {write.state(index)} is worth "
+        f"{math(write.value(right[index]))}, not {math(write.value(rest[index]))}. Without a "
+        "discount, backups can come to rest elsewhere."
+    )
+
+
+def snapshot_text(snapshot: Solution) -> str:
+    model: Model = snapshot.model
+    if not fits(model):
+        return f"A table of values for {model!r}"
+    write = Notation(model, Style())
+    values, policy = values_block(write, snapshot.values), actions_block(write, best_of(snapshot))
+    settings = settings_text(write, snapshot.criterion)
+    return f"Values\n{values}\n\nGreedy policy\n{policy}\n\n{settings}"

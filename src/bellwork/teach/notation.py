@@ -1,0 +1,82 @@
+"""How one model's states, actions and numbers are written in one style."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import Any
+
+from bellwork.draw.text import fits
+from bellwork.model.base import Model
+from bellwork.teach.styles import Style
+
+MAX_NAMED = 12
+
+
+class Notation:
+    """`error` bounds how far the values may be off; no digit in doubt is written."""
+
+    def __init__(self, model: Model, style: Style, error: float = 0.0) -> None:
+        self.model, self.style, self.error = model, style, error
+        self.is_numbered = model.layout is model and fits(model)
+
+    def state(self, index: int) -> str:
+        """S7 on a grid that fits a page, and otherwise the state's name."""
+        if self.is_numbered and index < self.model.n_states:
+            return self.style.name(f"S{index + 1}")
+        return self.style.name(self.model.name(index))
+
+    def located(self, index: int) -> str:
+        return self.state(index) + (f" ({self.model.name(index)})" if self.is_numbered else "")
+
+    def states(self, indices: Sequence[int]) -> str:
+        return listed([self.state(index) for index in indices[:MAX_NAMED]], len(indices))
+
+    def action(self, action: int) -> str:
+        return self.style.name(self.model.action_name(action))
+
+    def actions(self, actions: Sequence[int]) -> str:
+        return listed([self.action(action) for action in actions[:MAX_NAMED]], len(actions))
+
+    def of(self, letter: str, index: int, subscript: int | None = None) -> str:
+        """Such as V(S3)."""
+        return f"{self.style.indexed(letter, subscript)}({self.state(index)})"
+
+    def value(self, value: Any) -> str:
+        return self.style.number(self.style.rounded(value, self.error))
+
+    def operand(self, value: Any) -> str:
+        return _bracketed(self.value(value))
+
+    def given(self, value: Any) -> str:
+        """A reward, a chance or γ, as an operand: in full if it is short, whatever the digits."""
+        if isinstance(value, Fraction):
+            return _bracketed(self.style.number(str(value)))
+        text = f"{value:z.12g}"
+        if len(text.strip("-0.")) > 10:
+            text = f"{value:.{max(self.style.digits, 4) + len(str(int(abs(value)))) - 1}g}"
+        return _bracketed(self.style.number(text))
+
+    def setting(self, value: Any) -> str:
+        return self.given(value).removeprefix("(").removesuffix(")")
+
+    def result(self, value: Any) -> str:
+        """Such as "= 0.9", or "≈ 0.5905" where it is rounded."""
+        shown = self.style.rounded(value, self.error)
+        is_whole = isinstance(value, Fraction) or float(shown) == value
+        is_close = is_whole or abs(float(shown) - value) <= max(1e-11 * abs(value), self.error)
+        return f"{'=' if is_close else '≈'} {self.style.number(shown)}"
+
+
+def listed(words: Iterable[str], count: int | None = None) -> str:
+    """Such as "a, b and c". `count` is how many there are in all."""
+    words = list(words)
+    if count is not None and count > len(words):
+        words.append(f"{count - len(words):,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _bracketed(number: str) -> str:
+    return f"({number})" if number.startswith("-") else number
