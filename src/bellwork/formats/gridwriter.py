@@ -1,0 +1,131 @@
+"""Write a grid as TOML that reads back as the same model."""
+
+import itertools
+import json
+import re
+from collections.abc import Container
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bellwork.errors import ModelError
+from bellwork.model.cells import FLOOR, STEPS, Cell, Position, Settings
+from bellwork.model.grid import Grid
+from bellwork.model.maptext import parse_map
+
+_CELL_KEYS = ("wall", "terminal", "reward", "jump", "send", "wind")
+_SAFE_SYMBOL = re.compile(r"""[^\s"\\;|,]+""")
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+
+
+def toml_text(grid: Grid) -> str:
+    """The grid's file. Settings other than gamma are left out where they have their default."""
+    document = grid_document(grid)
+    rows, legend = document.pop("map"), document.pop("legend")
+    lines = [
+        f"{name} = {_toml(value)}"
+        for name, value in document.items()
+        if name == "gamma" or value != getattr(Settings, name, None)
+    ]
+    width = max(len(symbol) for row in rows for symbol in row)
+    lines += ["", 'map = """', *(" ".join(s.rjust(width) for s in row) for row in rows), '"""']
+    if legend:
+        lines += ["", "[legend]"]
+        for symbol, entry in legend.items():
+            lines.append(
+                f"{symbol if _BARE_KEY.fullmatch(symbol) else _toml(symbol)} = {_toml(entry)}"
+            )
+    return "\n".join(lines) + "\n"
+
+
+def grid_document(grid: Grid) -> dict[str, Any]:
+    """What the file holds, as plain data: the settings, `map` as rows of symbols, and `legend`."""
+    document = dict(vars(grid.settings))
+    criterion = grid.defaults
+    if criterion.average:
+        del document["gamma"]
+    else:
+        document["gamma"] = 1.0 if criterion.gamma is None else criterion.gamma
+    if criterion.horizon is not None:
+        document["horizon"] = criterion.horizon
+    document |= {name: True for name in ("average", "minimize") if getattr(criterion, name)}
+
+    cells: dict[str, Cell] = {}
+    symbols = np.empty(len(grid.legend), object)
+    for kind in np.unique(grid.kinds).tolist():
+        symbols[kind] = symbol = _symbol_for(grid.legend[kind], cells, grid.shape[1])
+        cells[symbol] = grid.legend[kind]
+    rows = symbols[grid.kinds]
+
+    under_starts = {replace(grid.cell(index), symbol=FLOOR.symbol) for index in grid.starts}
+    if len(under_starts) > 1:
+        raise ModelError("A map cannot mark starts on cells of different kinds. Keep one start.")
+    if grid.start is not None and under_starts != {FLOOR}:
+        document["start"] = grid.start
+    elif under_starts:
+        rows.flat[list(grid.starts)], cells["S"] = "S", under_starts.pop()
+    marked_start = None if "start" in document else grid.start
+    used = set(rows.flat)
+    legend = {
+        symbol: _entry(symbol, cell, marked_start)
+        for symbol, cell in cells.items()
+        if symbol in used and not _is_built_in(symbol, cell)
+    }
+    return document | {"map": rows.tolist(), "legend": legend}
+
+
+def _symbol_for(cell: Cell, taken: dict[str, Cell], columns: int) -> str:
+    """The cell's own symbol, unless it would be misread or is taken. S is kept for the starts."""
+    symbol = cell.symbol
+    if symbol == "S" and _is_built_in(".", cell):
+        symbol = "."
+    is_one_token = len(symbol) == 1 or columns > 1 or _is_built_in(symbol, cell)
+    is_safe = symbol.isprintable() and _SAFE_SYMBOL.fullmatch(symbol) and is_one_token
+    if is_safe and symbol != "S" and _alike(taken.get(symbol, cell), cell):
+        return symbol
+    return _unused_letter(taken)
+
+
+def _unused_letter(taken: Container[str]) -> str:
+    letters = (letter for letter in map(chr, itertools.count(ord("A"))) if letter.isalpha())
+    return next(letter for letter in letters if letter not in taken and letter not in "FGHSX")
+
+
+def _alike(one: Cell, other: Cell) -> bool:
+    return replace(one, symbol=other.symbol) == other
+
+
+def _is_built_in(symbol: str, cell: Cell) -> bool:
+    """Whether the symbol means this cell with no legend at all."""
+    try:
+        kinds, (meaning, *_), _ = parse_map(symbol, None)
+    except ModelError:
+        return False
+    return kinds.size == 1 and meaning.symbol == symbol and _alike(meaning, cell)
+
+
+def _entry(symbol: str, cell: Cell, start: object) -> dict[str, Any]:
+    """What a legend must say to turn the symbol into this cell."""
+    unchanged = parse_map(f"{symbol} {symbol}", {symbol: {}})[1][0]
+    entry = {k: getattr(cell, k) for k in _CELL_KEYS if getattr(cell, k) != getattr(unchanged, k)}
+    if "wind" in entry:
+        entry["wind"] = _wind(cell.wind)
+    return {key: "start" if value == start else value for key, value in entry.items()}
+
+
+def _wind(wind: Position) -> str | Position:
+    strength = max(map(abs, wind))
+    for name, (down, right) in STEPS.items():
+        if (down * strength, right * strength) == wind:
+            return f"{name} {strength}"
+    return wind
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{key} = {_toml(item)}" for key, item in value.items())
+        return f"{{ {pairs} }}" if pairs else "{}"
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return json.dumps(value, ensure_ascii=False)
