@@ -7,7 +7,7 @@ from bellwork.arrays import Flags, Floats, Integers
 from bellwork.kernels.backup import discounted, greater
 from bellwork.kernels.runtime import Kernel, inline
 from bellwork.kernels.simulation import take_step
-from bellwork.kernels.table import Table, pairs_of, widened
+from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of, widened
 
 Q_LEARNING, SARSA, EXPECTED_SARSA, DOUBLE_Q, MONTE_CARLO = range(5)
 UNIFORMS_PER_STEP = 4  # at most
@@ -182,3 +182,22 @@ def learn_episodes(
         if has_ended or is_last:
             episode += 1
     return episode, state, entry, used
+
+
+@Kernel
+def mark_reached(
+    table: Table, first_entry: Integers, taken: Flags, reached: Flags, queue: Integers, count: int
+) -> None:
+    """Mark where the entries `taken` may lead from the `count` states in the queue."""
+    done = 0
+    while done < count:
+        state = queue[done]
+        done += 1
+        first, end = pairs_of(table, state)
+        for pair in range(first, end):
+            if taken[first_entry[state] + pair - first]:
+                for outcome in outcomes_of(table, pair):
+                    successor = successor_of(table, state, outcome)
+                    if not reached[successor]:
+                        reached[successor], queue[count] = True, successor
+                        count += 1

@@ -8,6 +8,7 @@ import numpy as np
 from bellwork.arrays import Flags, Floats, Integers, frozen, owners_of
 from bellwork.errors import ModelError
 from bellwork.kernels.backup import action_values
+from bellwork.kernels.learning import mark_reached
 from bellwork.kernels.table import Table
 from bellwork.model.base import EXIT, Defaults, Model
 from bellwork.solving.problem import Problem
@@ -36,10 +37,23 @@ class Entries:
     def starts(self) -> Floats:
         """Each state's chance of being the start. Where none is marked, all live ones are alike."""
         if not self.model.starts:
-            return self.live / max(np.count_nonzero(self.live), 1)
+            return self.live / max(int(np.count_nonzero(self.live)), 1)
         chances = np.zeros(self.size)
         chances[list(self.model.starts)] = list(self.model.starts.values())
         return chances
+
+    @cached_property
+    def reachable(self) -> Flags:
+        """The live states that some policy may visit."""
+        return self.reached(np.ones(len(self.action), bool))
+
+    def reached(self, taken: Flags) -> Flags:
+        """The live states that these entries may lead to from the start."""
+        reached, queue = self.starts > 0, np.empty(self.size, np.int64)
+        count = int(np.count_nonzero(reached))
+        queue[:count] = np.flatnonzero(reached)
+        mark_reached(self.model.table, self.first, frozen(taken), reached, queue, count)
+        return reached & self.live
 
     def padded(self, of_states: Floats) -> Floats:
         """An array in the model's shape as one over the table's states."""

@@ -155,7 +155,8 @@ class Learner:
     def entry_values(self, step: int = 0) -> Floats:
         begin = step * self._rules.layer
         layer = slice(begin, begin + len(self.entries.action))
-        return self.entries.sign * (self._memory.q[layer] + self._memory.twin[layer]) / 2 + 0.0
+        mean: Floats = (self._memory.q[layer] + self._memory.twin[layer]) / 2
+        return self.entries.sign * mean + 0.0
 
     def places(self, step: int = 0) -> Integers:
         return self.entries.greedy(self.entry_values(step))
