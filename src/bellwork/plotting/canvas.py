@@ -1,29 +1,78 @@
 """Figures, their shared style, and saving them. Nothing here touches pyplot or its settings."""
 
+import io
 import os
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.backend_bases import RendererBase
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.figure import Figure, SubplotParams
+from matplotlib.font_manager import fontManager
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.legend import Legend
+from matplotlib.text import Text
 
+from bellwork.draw.shading import FAINT as FAINT
+from bellwork.draw.shading import INK as INK
+from bellwork.draw.shading import MUTED as MUTED
+from bellwork.draw.shading import Scale
+from bellwork.draw.terminal import printable
 from bellwork.errors import ModelError
 from bellwork.formats.files import replacing
 
-INK, MUTED, FAINT = "#1c2430", "#5b6573", "#dfe3e8"
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-TITLE_SIZE, LABEL_SIZE, SMALL_SIZE = 17, 13, 11.5
+TITLE_SIZE, LABEL_SIZE, SMALL_SIZE = 18, 13, 11.5
+LETTER_WIDTH = 0.6  # of a digit or an average letter, in font sizes
 DPI = 150
 SUFFIXES = (".png", ".svg", ".pdf")
+_EAST_ASIAN = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei")
+_FALLBACKS = sorted({font.name for font in fontManager.ttflist}.intersection(_EAST_ASIAN))
 # Pass these with any text that a user wrote, or a pair of dollar signs is read as mathematics.
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+PLAIN: dict[str, Any] = {
+    "parse_math": False,
+    "usetex": False,
+    "fontfamily": ["sans-serif", *_FALLBACKS],
+}
+
+
+class Picture(Figure):
+    """A figure that a notebook shows although pyplot has never heard of it."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        self.savefig(image := io.BytesIO(), format="png", dpi="figure")
+        return image.getvalue(), {"width": round(self.get_figwidth() * 80)}
+
+
+class FittedText(Text):
+    """Text whose size is a height on the y axis, so that it fits its cell at any size of figure."""
+
+    def __init__(self, x: float, y: float, text: str, height: float, **style: Any) -> None:
+        centred: dict[str, Any] = {"ha": "center", "va": "center_baseline", "color": INK}
+        super().__init__(x, y, text, **(centred | PLAIN | style))
+        self.height = height
+        self.set_in_layout(False)
+
+    def draw(self, renderer: RendererBase) -> None:
+        (_, low), (_, high) = self.get_transform().transform([(0, 0), (0, self.height)])
+        points = abs(high - low) / renderer.points_to_pixels(1.0)
+        self.get_fontproperties().set_size(max(float(points), 1))
+        super().draw(renderer)
 
 
 def new_figure(width: float = 9.0, height: float = 5.5) -> Figure:
     """An empty figure, in inches, that lays itself out. Add axes with `figure.subplots(...)`."""
-    return Figure((width, height), DPI, facecolor="white", layout="constrained")
+    layout = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08)
+    # The margins are a first guess at that layout, by which a grid judges the size of its cells.
+    x, y = min(0.3 / width, 0.2), min(0.22 / height, 0.2)
+    margins = SubplotParams(x, y, 1 - x, 1 - y, 0.08, 0.15)
+    return Picture((width, height), DPI, facecolor="white", layout=layout, subplotpars=margins)
 
 
 def check_suffix(path: str | os.PathLike[str], allowed: Sequence[str] = SUFFIXES) -> str:
@@ -38,8 +87,16 @@ def check_suffix(path: str | os.PathLike[str], allowed: Sequence[str] = SUFFIXES
 def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Write a PNG, SVG or PDF file, whole or not at all."""
     suffix = check_suffix(path)
+    # A PNG's time goes on compressing it, and the higher levels gain little on a speckled map.
+    options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if suffix == ".png" else {}
     with replacing(path) as scratch:
-        figure.savefig(scratch, format=suffix[1:], dpi="figure")
+        figure.savefig(scratch, format=suffix[1:], dpi="figure", **options)
+
+
+def brief(name: object, most: int = 40) -> str:
+    """A user's name for something, cut short where it would crowd out the picture."""
+    text = printable(str(name)[: most + 1])
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def set_title(axes: Axes, title: str, size: float = LABEL_SIZE + 1) -> None:
@@ -57,3 +114,84 @@ def style_chart(axes: Axes, x_label: str, y_label: str, title: str | None = None
     axes.set_axisbelow(True)
     if title:
         set_title(axes, title)
+
+
+def points_per_unit(axes: Axes, width: float, height: float) -> float:
+    """How large a unit comes out when an area of this width and height is fitted to the axes."""
+    box = axes.get_position(original=True).transformed(axes.figure.transSubfigure)
+    return float(min(box.width / width, box.height / height) * 72 / axes.figure.dpi)
+
+
+def mappable(scale: Scale) -> ScalarMappable:
+    colours = LinearSegmentedColormap.from_list("bellwork", list(scale.palette))
+    return ScalarMappable(Normalize(*((0, 1) if scale.is_ranked else scale.knots)), colours)
+
+
+def add_colourbar(axes: Axes, scale: Scale, label: str) -> Axes:
+    """A bar beside the axes, and as tall."""
+    place = axes.inset_axes((1.025, 0, 0.03, 1))
+    bar = axes.figure.colorbar(mappable(scale), cax=place)
+    if scale.is_ranked:
+        last, label = len(scale.knots) - 1, f"{label}, coloured by rank"
+        ticks = [round(last * sixth / 6) for sixth in range(7)]
+        texts = {f"{scale.knots[tick]:.3g}".replace("-", "−"): tick / last for tick in ticks[::-1]}
+        bar.set_ticks(list(texts.values()), labels=list(texts))
+    bar.set_label(label, fontsize=LABEL_SIZE, color=INK, **PLAIN)
+    place.tick_params(colors=MUTED, labelsize=SMALL_SIZE - 1)
+    place.spines[:].set_visible(False)
+    return place
+
+
+def add_key(holder: Axes | Figure, entries: Sequence[Artist], **placing: Any) -> Legend:
+    """A legend of labelled artists, whose labels stay text."""
+    blanks = [" "] * len(entries)  # Matplotlib drops a label that begins with an underscore
+    legend = holder.legend(entries, blanks, fontsize=SMALL_SIZE, **{"frameon": False} | placing)
+    for text, entry in zip(legend.get_texts(), entries, strict=True):
+        text.set(text=entry.get_label(), color=INK, **PLAIN)
+    return legend
+
+
+def frame(
+    figure: Figure,
+    title: str,
+    subtitle: str,
+    key: Sequence[Artist] = (),
+    height: float | None = None,
+) -> None:
+    """Put a heading above the figure's axes and a key below, and make it taller to hold them.
+
+    With a `height`, the axes get what is left of that.
+    """
+    width, body = map(float, figure.get_size_inches())
+    heading = [
+        ("\n".join(lines), len(lines) * size / 54, size, colour, weight)
+        for text, size, colour, weight in (
+            (title, TITLE_SIZE, INK, "bold"),
+            (subtitle, SMALL_SIZE, MUTED, "normal"),
+        )
+        if (lines := textwrap.wrap(printable(text), int(width * 72 / size / LETTER_WIDTH) + 1))
+    ]
+    lengths = [len(str(entry.get_label())) * 0.088 + 0.62 for entry in key]
+    rows = next(
+        rows
+        for rows in range(1, len(key) + 2)
+        if rows >= len(key)
+        or sum(max(lengths[i : i + rows]) for i in range(0, len(key), rows)) < width
+    )
+    above = 0.2 + sum(part[1] for part in heading) if heading else 0
+    below = 0.16 + 0.24 * rows if key else 0
+    height = height or above + body + below
+    body = max(height - above - below, height / 3)
+    figure.set_size_inches(width, height)
+    top = height - 0.16
+    for text, tall, size, colour, weight in heading:
+        style = {"fontsize": size, "color": colour, "weight": weight, **PLAIN}
+        figure.text(0.5, top / height, text, ha="center", va="top", **style)
+        top -= tall
+    if key:
+        columns = -(-len(key) // rows)
+        add_key(
+            figure, key, loc="lower center", ncols=columns, columnspacing=1.4, handletextpad=0.5
+        )
+    engine: Any = figure.get_layout_engine()
+    engine.set(rect=(0, below / height, 1, body / height))

@@ -1,14 +1,33 @@
 """Any number for each state, as a heat map on the model's grid."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.patches import Patch
 
-from bellwork.errors import ModelError
-from bellwork.model.base import Model
-from bellwork.plotting.canvas import set_title
+from bellwork.arrays import Flags, Floats, Integers, owners_of
+from bellwork.draw import shading
+from bellwork.draw.shading import Scale, fixed_colour, ink_on, shaded_values, short_numbers
+from bellwork.model.base import EXIT, Model
+from bellwork.plotting.board import Board
+from bellwork.plotting.canvas import LETTER_WIDTH, add_colourbar, mappable, set_title
+from bellwork.solving.routes import Route
+from bellwork.solving.solution import Solution
+
+MAX_PIXELS = 2_000  # along a side
+ARROW_SPACING = 24  # points, on a map too large for an arrow in each cell
+
+
+class Look(NamedTuple):
+    """How values are shown. Pictures that are to be compared share one."""
+
+    scale: Scale
+    write: Callable[[Any], str] | None  # None for no numbers
+    longest: int = 0  # the most characters that a number takes; 0 to measure each table's own
 
 
 def draw_table(
@@ -29,11 +48,159 @@ def draw_table(
     `actions` (states × actions, booleans) become arrows, and `marked` states (booleans) get a
     frame. `diverging` centres the colours on 0. `colourbar` is the label of a bar to add.
     """
-    if model.layout is None:
-        raise ModelError("This model has no grid to draw on.")
-    table = np.asarray(values, float).reshape(model.layout.shape)
-    low, high = limits or (None, None)
-    image = axes.imshow(table, "RdBu" if diverging else "GnBu", vmin=low, vmax=high)
+    board, values = Board(axes, model), np.asarray(values).ravel()
+    shaded = shaded_values(board.grid, values, board.window)
+    scale = Scale.linear(shaded if limits is None else np.array(limits), diverging=diverging)
+    scale = scale.paler() if board.has_tiles else scale
+    look = Look(scale, short_numbers(shaded, digits))
+    paint(board, values, look, has_arrows=actions is not None, shaded=shaded)
+    board.furnish()
+    if actions is not None and board.has_tiles:
+        chosen = np.asarray(actions, bool).reshape(model.n_states, -1)
+        board.arrows(chosen[board.cells], board.has_numbers)
+    if marked is not None:
+        mark(board, np.asarray(marked, bool).ravel(), "marked")
+    if colourbar is not None:
+        add_colourbar(axes, scale, colourbar)
     if title:
         set_title(axes, title)
-    return image
+    return mappable(scale)
+
+
+def draw_solution(
+    board: Board,
+    solution: Solution,
+    values: Floats,
+    look: Look,
+    route: Route | None,
+    shaded: Floats | None = None,
+) -> None:
+    """The values with every best action, and the route."""
+    on_path = route.states if route else ()
+    paint(board, values, look, has_arrows=True, on_path=on_path, shaded=shaded)
+    board.furnish()
+    steps = draw_route(board, route)
+    if board.has_tiles:
+        best = action_table(solution, board.cells)[1]
+        # Where every action is as hopeless as the next, there is no policy to show.
+        best &= ~(best.all(axis=1) & np.isinf(values[board.cells].astype(float)))[:, None]
+        board.arrows(best, board.has_numbers and look.write is not None, steps)
+    else:
+        _draw_flow(board, solution, values, look.scale)
+
+
+def draw_route(board: Board, route: Route | None) -> list[tuple[int, int]]:
+    """Returns each step's state and action, so that their arrows can match the line."""
+    if route is None or len(route.states) < 2:
+        return []
+    label = "path" if board.model.table.is_deterministic else "likeliest path"
+    ending = {"terminal": "", "loop": " (never ends)", "horizon": " (time runs out)"}
+    board.path(route.states, label + ending[route.finish])
+    return list(zip(route.states, route.actions, strict=False))
+
+
+def action_table(solution: Solution, states: Integers) -> tuple[Floats, Flags]:
+    """Q and the best actions, for these states by every action."""
+    pairs, shape = solution.pairs(states), (len(states), len(solution.model.actions))
+    q, best = np.full(shape, math.nan, pairs.q.dtype), np.zeros(shape, bool)
+    moves = pairs.action != EXIT
+    places = owners_of(pairs.first)[moves], pairs.action[moves]
+    q[places], best[places] = pairs.q[moves], pairs.is_best[moves]
+    return q, best
+
+
+def paint(
+    board: Board,
+    values: Floats,
+    look: Look,
+    *,
+    has_arrows: bool = False,
+    on_path: Any = (),
+    shaded: Floats | None = None,
+) -> None:
+    """Colour the cells by their values, and write the values where there is room."""
+    grid, window = board.grid, board.window
+    shaded = shaded_values(grid, values, window) if shaded is None else shaded
+    board.fill(shading.picture(grid, shaded, look.scale, window, MAX_PIXELS))
+    for infinity, colour in shading.INFINITE.items():
+        if (shaded == infinity).any():
+            board.explain(f"worth {'−' * (infinity < 0)}∞", Patch(facecolor=colour))
+    if not board.has_numbers:
+        return
+    write = look.write or short_numbers(shaded)
+    texts = [
+        ""
+        if kind.wall or not (look.write or fixed_colour(kind))
+        else shading.fixed_label(grid, kind, value, write)
+        if fixed_colour(kind)
+        else write(value)
+        for kind, value in zip(board.kinds, values[board.cells].tolist(), strict=True)
+    ]
+    longest = look.longest or max(
+        (width_of(text) for text, k in zip(texts, board.kinds, strict=True) if not fixed_colour(k)),
+        default=1,
+    )
+    room, most = (0.55, 0.22) if has_arrows else (0.8, 0.3)
+    most += 0.08 * (board.points < 40)
+    passed = set(on_path)
+    for index, kind, text, colour in zip(
+        board.cells.tolist(), board.kinds, texts, board.colours, strict=True
+    ):
+        if text:
+            (y, x), is_fixed = divmod(index, grid.shape[1]), fixed_colour(kind) is not None
+            height = min(most, room / (max(longest, 1) * LETTER_WIDTH))
+            if is_fixed:
+                height = min(most + 0.04, 0.7 / (width_of(text) * 0.75))
+            # The path passes behind the number.
+            backing = {"boxstyle": "round,pad=0.2", "fc": colour, "ec": "none"}
+            style: dict[str, Any] = {"bbox": backing} if index in passed else {}
+            weight = "bold" if is_fixed else "normal"
+            write_number(board, x, y, text, height, color=ink_on(colour), weight=weight, **style)
+
+
+def width_of(number: str) -> int:
+    """In characters. A long fraction is written with its numerator above its denominator."""
+    return max(map(len, number.split("/"))) if len(number) > 5 else len(number)
+
+
+def write_number(board: Board, x: float, y: float, text: str, height: float, **style: Any) -> None:
+    if width_of(text) < len(text):
+        height, (above, below) = min(height, 0.2), text.split("/")
+        board.write(x, y, f"{above}\n{below}", height, va="center", linespacing=1.3, **style)
+        half = width_of(text) * height * LETTER_WIDTH / 2
+        bar = [(x + side * half, y + edge * height / 32) for side, edge in _RECTANGLE]
+        board.shapes([bar], color=style["color"], linewidths=0, zorder=7)
+    else:
+        board.write(x, y, text, height, **style)
+
+
+_RECTANGLE = ((-1, -1), (1, -1), (1, 1), (-1, 1))
+
+
+def mark(board: Board, marked: Flags, label: str) -> None:
+    """Frame some cells, where cells can be told apart."""
+    if board.has_tiles and len(cells := board.cells[marked[board.cells]]):
+        width = max(board.points / 22, 1)
+        board.outline(cells, 0.045, edgecolors=shading.PATH, linewidths=width, label="marked")
+        board.explain(label, Patch(facecolor="none", edgecolor=shading.PATH, linewidth=2))
+
+
+def _draw_flow(board: Board, solution: Solution, values: Floats, scale: Scale) -> None:
+    """The policy at evenly spaced cells. Among clutter one cell says nothing of its neighbours."""
+    grid, spacing = board.grid, math.ceil(ARROW_SPACING / board.points)
+    reach, is_open = max(spacing // 4, 1), grid.is_state.reshape(grid.shape)
+    rows, columns = (range(s.start + spacing // 2, s.stop - reach, spacing) for s in board.window)
+    cells = np.array(
+        [
+            row * grid.shape[1] + column
+            for row in rows
+            for column in columns
+            if is_open[row - reach : row + reach + 1, column - reach : column + reach + 1].all()
+        ],
+        int,
+    )
+    actions, here = solution.policy.ravel()[cells], values[cells].astype(float)
+    keep = (actions >= 0) & np.isfinite(here)
+    inks = [ink_on(colour) for colour in scale.colours(here[keep])]
+    if inks:
+        board.sparse_arrows(cells[keep], actions[keep], spacing * 0.75, facecolors=inks, alpha=0.6)

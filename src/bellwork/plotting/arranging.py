@@ -1,0 +1,82 @@
+"""Where the boxes of a small graph go, and how its edges bend. A point is a complex number."""
+
+import math
+
+import numpy as np
+
+from bellwork.arrays import Array, Floats, Integers
+
+_TRIES, _ROUNDS = 12, 150
+_ALONG = np.linspace(0, 1, 41)
+
+
+def arrange(sizes: Array, edges: Integers, lengths: Floats, first: int) -> Array:
+    """Centres that keep joined boxes near and the rest apart, with box `first` to the left.
+
+    Of a few seeded runs of stress majorisation, the one with the fewest crossings wins.
+    """
+    count, spacing = len(sizes), lengths.mean() if len(lengths) else 1
+    hops = np.full((count, count), math.inf)
+    hops[edges[:, 0], edges[:, 1]] = lengths
+    hops = np.maximum(*(np.where(np.isinf(a), b, a) for a, b in ((hops, hops.T), (hops.T, hops))))
+    for middle in range(count):
+        hops = np.minimum(hops, hops[:, middle, None] + hops[middle])
+    hops = np.minimum(hops, (1.3 * math.sqrt(count) + 1) * spacing)  # so a long chain curls up
+    weight = (1 - np.eye(count)) / hops**2
+    spread = np.linalg.pinv(np.diag(weight.sum(axis=1)) - weight)
+    places = np.random.default_rng(0).normal(size=(_TRIES, count, 2)) @ np.array([1, 1j])
+    for _ in range(_ROUNDS):
+        gaps = places[:, :, None] - places[:, None]
+        places = (weight * hops * gaps / (abs(gaps) + 1e-9)).sum(axis=2) @ spread
+    stress = (weight * (abs(gaps) - hops) ** 2).sum(axis=(1, 2))
+    best = places[np.argmin(stress + [_crossings(each, edges) for each in places])]
+    best = best * np.exp(-0.5j * np.angle((best**2).sum()))  # the long way runs across
+    best = -best if best[first].real > 0 else best
+    return _separated(1.2 * best.real + 0.8j * best.imag, sizes)
+
+
+def curve(begin: complex, end: complex, bend: float) -> Array:
+    """Points along what Matplotlib draws for the connection style arc3."""
+    control = (begin + end) / 2 - 1j * bend * (end - begin)
+    return (1 - _ALONG) ** 2 * begin + 2 * _ALONG * (1 - _ALONG) * control + _ALONG**2 * end
+
+
+def clearance(points: Array, centres: Array, sizes: Array) -> Floats:
+    """How far each point is from the nearest box; negative inside one."""
+    gaps = points[:, None] - centres
+    outside = np.maximum(abs(gaps.real) - sizes.real / 2, abs(gaps.imag) - sizes.imag / 2)
+    nearest: Floats = outside.min(axis=1, initial=math.inf)
+    return nearest
+
+
+def best_bend(centres: Array, sizes: Array, edge: tuple[int, int], is_two_way: bool) -> float:
+    """The slightest bend that keeps an edge off other boxes, and off the edge that comes back."""
+    others = np.delete(np.arange(len(centres)), edge)
+
+    def cost(bend: float) -> float:
+        points = curve(centres[edge[0]], centres[edge[1]], bend)
+        return np.count_nonzero(clearance(points, centres[others], sizes[others]) < 0.1) + abs(bend)
+
+    return min(
+        (0.22, 0.35, 0.5) if is_two_way else (0, 0.15, -0.15, 0.3, -0.3, 0.5, -0.5), key=cost
+    )
+
+
+def _crossings(places: Array, edges: Integers) -> float:
+    begin, end = places[edges[:, 0]], places[edges[:, 1]]
+    across = (end - begin).conj()[:, None]
+    straddles = (across * (begin - begin[:, None])).imag * (across * (end - begin[:, None])).imag
+    return float(np.count_nonzero((straddles < -1e-9) & (straddles.T < -1e-9)) / 2)
+
+
+def _separated(places: Array, sizes: Array, gap: float = 0.5) -> Array:
+    """Push overlapping boxes apart."""
+    wanted = (sizes[:, None] + sizes) / 2 + gap * (1 + 1j)
+    for _ in range(400):
+        gaps = places[:, None] - places
+        overlap = np.minimum(wanted.real - abs(gaps.real), wanted.imag - abs(gaps.imag)).clip(0)
+        np.fill_diagonal(overlap, 0)
+        if overlap.max() < 0.01:
+            break
+        places = places + 0.35 * (overlap * gaps / (abs(gaps) + 1e-9)).sum(axis=1)
+    return places

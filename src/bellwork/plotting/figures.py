@@ -1,0 +1,178 @@
+"""`plot`: check the request, choose the picture, and save it."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bellwork.draw.shading import Window
+from bellwork.errors import ModelError, suggestion
+from bellwork.model.base import Model
+from bellwork.model.cells import position
+from bellwork.model.numbers import as_count, as_number
+from bellwork.plotting import pages
+from bellwork.plotting.canvas import DPI, SUFFIXES, check_suffix, save_figure
+from bellwork.plotting.history import History
+from bellwork.plotting.pages import Page
+from bellwork.solving.api import solve
+from bellwork.solving.driver import Progress
+from bellwork.solving.solution import Solution
+from bellwork.teach.board import Board
+from bellwork.teach.sweeping import MAX_SWEEPS, Sweep, Sweeper, Sweeps
+
+KINDS = ("values", "policy", "q", "graph", "model", "sweeps", "convergence")
+MAX_INCHES, MAX_DPI, MAX_PIXELS = 100, 1200, 100_000_000
+_OF_SWEEPS = ("count", "in_place", "order", "values")
+_OF_SOLVING = ("tol", "method", "max_iterations")
+
+
+def plot(
+    subject: Model | Solution | Sweeps,
+    path: str | os.PathLike[str] | Axes | None = None,
+    *,
+    kind: str | None = None,
+    ax: Axes | None = None,
+    title: str | None = None,
+    digits: int | None = None,
+    window: Any = None,
+    show_path: bool = True,
+    show: Sequence[int] | None = None,
+    size: tuple[float, float] | None = None,
+    dpi: float | None = None,
+    progress: Callable[[Progress], None] | None = None,
+    **options: Any,
+) -> Figure:
+    """Draw a model, a solution or sweeps, and return the Matplotlib figure.
+
+    `path` names a PNG, SVG or PDF file to write, or a GIF for an animation of the sweeps. `ax` is
+    an axes of your own to draw on. `kind` is "values", "policy", "q", "graph", "model" (unsolved),
+    "sweeps" or "convergence". `window` gives two opposite corners of the part of a grid to draw,
+    `show` the sweeps to draw, and `size` the inches across and down. A model is solved first:
+    other keywords go to `solve`, to `evaluate` if there is a `policy`, or to `sweeps`.
+    """
+    if isinstance(path, Axes):
+        path, ax = None, path
+    if not isinstance(subject, Model | Solution | Sweeps):
+        raise ModelError(
+            f"Give a model, a solution or sweeps, not {type(subject).__name__}. See bellwork.load."
+        )
+    if not isinstance(ax, Axes | None) or not isinstance(path, str | os.PathLike | None):
+        raise ModelError("Draw on one Matplotlib axes, or give the name of a file.")
+    is_animated = path is not None and check_suffix(path, (*SUFFIXES, ".gif")) == ".gif"
+    options = {name: value for name, value in options.items() if value is not None}
+    is_of_sweeps = (
+        is_animated
+        or show is not None
+        or isinstance(subject, Sweeps)
+        or any(map(options.__contains__, _OF_SWEEPS))
+    )
+    kind = _kind(kind, is_of_sweeps)
+    model = subject if isinstance(subject, Model) else subject.model
+    digits = None if digits is None else as_count(digits, "digits", 0, 17)
+    page = Page(ax, title, digits, _window(model, window), *_size(size, dpi))
+    if is_animated and (kind != "sweeps" or ax is not None):
+        raise ModelError(
+            "A GIF animates the sweeps, on a figure of its own. "
+            "For anything else, write a PNG, SVG or PDF file."
+        )
+
+    if kind in ("sweeps", "convergence"):
+        sweeper, steps, wanted = _sweeps(subject, show, options)
+        history = History(
+            sweeper, steps, wanted=wanted, measure=kind == "convergence", progress=progress
+        )
+        if is_animated and path is not None:
+            return pages.animation(page, history, wanted, path, show_path)
+        figure = (
+            pages.sweeps(page, history, wanted)
+            if kind == "sweeps"
+            else pages.convergence(page, history)
+        )
+    elif kind == "model":
+        figure = pages.model(page, model.with_settings(**options))
+    else:
+        start = options.pop("start", None) if not isinstance(subject, Model) else None
+        solution = _solution(subject, options, progress)
+        has_path = show_path and (start is not None or bool(solution.model.starts))
+        figure = pages.solution(page, solution, kind, start, has_path)
+    if path is not None:
+        save_figure(figure, path)
+    return figure
+
+
+def _kind(kind: str | None, is_of_sweeps: bool) -> str:
+    name = ("sweeps" if is_of_sweeps else "auto") if kind is None else str(kind).lower()
+    if kind is not None and name not in KINDS:
+        hint = suggestion(name, KINDS) or f" They are {', '.join(KINDS)}."
+        raise ModelError(f"There is no kind of plot {kind!r}.{hint}")
+    return name
+
+
+def _solution(subject: Any, options: dict[str, Any], progress: Any) -> Solution:
+    """The subject solved. Sweeps stand for their last table, as does a count."""
+    if any(name in options for name in _OF_SWEEPS):
+        last: Sweep = deque(_sweeps(subject, None, options)[1], maxlen=1)[0]
+        return last.solution()
+    if isinstance(subject, Model):
+        if "policy" not in options:
+            return solve(subject, progress=progress, **options)
+        given = {name: options.pop(name) for name in _OF_SOLVING if name in options}
+        return Board(subject, **options).solve(progress=progress, **given)
+    _refuse_options(options)
+    solution: Solution = subject.solution_at(-1) if isinstance(subject, Sweeps) else subject
+    return solution
+
+
+def _sweeps(subject: Any, show: Any, options: dict[str, Any]) -> tuple[Sweeper, Any, list[int]]:
+    """What makes the sweeps, the sweeps themselves, and the numbers of those asked for."""
+    show = subject.shown if show is None and isinstance(subject, Sweeps) else show
+    show = [] if show is None else show if isinstance(show, Iterable) else [show]
+    if isinstance(subject, Sweeps):
+        _refuse_options(options)
+    last = subject.count if isinstance(subject, Sweeps) else options.get("count", MAX_SWEEPS)
+    wanted = sorted({as_count(k, "A sweep to show", 0, as_count(last, "count")) for k in show})
+    if isinstance(subject, Sweeps):
+        return subject.sweeper, subject.steps, wanted
+    if "max_iterations" in options:
+        raise ModelError("Sweeps take a count, not max_iterations.")
+    if isinstance(subject, Solution) and subject.method == "evaluation" and "policy" not in options:
+        raise ModelError("To draw the sweeps that evaluate a policy, give the model and policy=.")
+    sweeper = Sweeper(subject, **({"count": wanted[-1]} if wanted else {}) | options)
+    return sweeper, sweeper, wanted
+
+
+def _refuse_options(options: dict[str, Any]) -> None:
+    for name in options:
+        raise ModelError(
+            f"This is already solved, so {name!r} cannot apply. Plot its model instead."
+        )
+
+
+def _window(model: Model, corners: Any) -> Window | None:
+    grid = model.layout
+    if grid is None or corners is None:
+        if corners is not None:
+            raise ModelError("A window is part of a grid, and this model has none.")
+        return grid and Window.around_floor(grid)
+    corners = corners.split(":") if isinstance(corners, str) else corners
+    if not isinstance(corners, Sequence) or len(corners) != 2:
+        raise ModelError("A window is two opposite corners, such as 0,0:9,19.")
+    cells = [position(corner, grid.shape, "The window's corner") for corner in corners]
+    return Window(*(slice(min(ends), max(ends) + 1) for ends in zip(*cells, strict=True)))
+
+
+def _size(size: Any, dpi: Any) -> tuple[tuple[float, float] | None, float | None]:
+    if size is not None:
+        if not isinstance(size, Sequence) or len(size) != 2:
+            raise ModelError("size is the width and the height in inches, such as (8, 4.5).")
+        size = tuple(as_number(side, "Each side, in inches,", 2, MAX_INCHES) for side in size)
+    dpi = None if dpi is None else as_number(dpi, "dpi", 20, MAX_DPI)
+    width, height = size or pages.LARGEST
+    if width * height * (dpi or DPI) ** 2 > MAX_PIXELS:
+        raise ModelError(
+            f"The picture would pass the limit of {MAX_PIXELS:,} pixels. Lower size or dpi."
+        )
+    return size, dpi

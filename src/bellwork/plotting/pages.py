@@ -1,0 +1,310 @@
+"""Whole pictures: for each kind, its size, its axes, its heading and its key."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bellwork.arrays import Floats
+from bellwork.draw.shading import Scale, Window, finite_sample, shaded_values, short_numbers
+from bellwork.draw.text import settings_line
+from bellwork.errors import ModelError
+from bellwork.model.base import Model
+from bellwork.plotting import charts
+from bellwork.plotting.board import MAX_NUMBERED, Board
+from bellwork.plotting.canvas import (
+    SMALL_SIZE,
+    add_colourbar,
+    add_key,
+    frame,
+    new_figure,
+    set_title,
+)
+from bellwork.plotting.graph import Graph, reads_well
+from bellwork.plotting.heatmap import Look, draw_solution, paint
+from bellwork.plotting.history import MAX_PANELS, Frame, History, animate
+from bellwork.plotting.triangles import draw_q
+from bellwork.solving.solution import Solution
+
+# In inches. A picture is meant for a slide, and grows beyond one only to keep its numbers.
+SLIDE, LARGEST = (12.0, 5.8), (15.0, 11.0)
+_NARROWEST, _BAR_WIDTH, _GIF_DPI = 6.6, 1.3, 100
+
+
+@dataclass
+class Page:
+    """Where a picture goes, and what the user asked of its looks."""
+
+    ax: Axes | None
+    title: str | None
+    digits: int | None
+    window: Window | None
+    size: tuple[float, float] | None
+    dpi: float | None
+
+    def axes(self, width: float, height: float, rows: int = 1, columns: int = 1) -> list[Axes]:
+        """The user's axes alone, or those of a new figure whose body has about this size."""
+        if self.ax is not None:
+            return [self.ax]
+        if self.size is not None:
+            width, height = self.size[0], max(self.size[1] - 1.2, self.size[1] / 2)
+        figure = new_figure(width if self.size else max(width, _NARROWEST), height)
+        figure.set_dpi(self.dpi or figure.dpi)
+        return list(figure.subplots(rows, columns, squeeze=False).flat)
+
+    def board(self, model: Model, largest: float = 1.35, least: float = 0.42) -> Board:
+        """A grid whose cells are at most `largest` inches, and `least` if numbers then fit."""
+        assert self.window is not None or model.layout is None
+        height, width = self.window.shape if self.window else (1, 1)
+        cell = min(largest, SLIDE[0] / width, SLIDE[1] / height)
+        has_room = least * width <= LARGEST[0] - 1 and least * height <= LARGEST[1] - 1
+        if has_room and height * width <= MAX_NUMBERED:
+            cell, beside = max(cell, least), 0.6
+        else:
+            cell, beside = min(largest, (SLIDE[0] - 1) / width, 7.2 / height), 0.7 + _BAR_WIDTH
+        axes = self.axes(cell * width + beside, max(cell * height, 0.5) + 0.45)[0]
+        return Board(axes, model, self.window)
+
+    def finish(self, axes: Axes, title: str, subtitle: str, key: Iterable[Artist] = ()) -> Figure:
+        title, figure = title if self.title is None else str(self.title), axes.figure.figure
+        if self.ax is not None:
+            set_title(axes, title)
+        else:
+            frame(figure, title, subtitle if title else "", list(key), self.size and self.size[1])
+        return figure
+
+
+def model(page: Page, model: Model) -> Figure:
+    """The problem without its answer."""
+    if model.layout is None:
+        return _graph(page, model, None)
+    board = page.board(model)
+    paint(board, np.broadcast_to(math.nan, model.n_states), Look(Scale(np.array([0, 1])), None))
+    board.furnish()
+    title = "A {:,}×{:,} grid".format(*model.layout.shape)
+    return page.finish(board.axes, title, "", board.key.values())
+
+
+def solution(page: Page, solved: Solution, kind: str, start: object, has_path: bool) -> Figure:
+    model = solved.model
+    if kind == "graph" or (kind == "auto" and model.layout is None and reads_well(model, solved)):
+        return _graph(page, model, solved)
+    if kind == "q":
+        return _q(page, solved)
+    values, label, subtitle = _what_to_shade(solved)
+    title = _title(solved, "policy" if kind == "policy" else f"{_PLURAL[label]} and policy")
+    if model.layout is None:
+        return _chart(page, solved, values, label, title, subtitle)
+    board = page.board(model)
+    if start is not None:
+        board.starts = [model.index(start)]
+    shaded = shaded_values(board.grid, values, board.window)
+    has_numbers = board.has_numbers and kind != "policy"
+    scale = (Scale.linear if board.has_numbers else Scale.revealing)(shaded, solved.error_bound)
+    scale = scale.paler() if board.has_numbers else scale
+    write = short_numbers(shaded, page.digits, solved.error_bound) if has_numbers else None
+    route = solved.route(start) if has_path else None
+    draw_solution(board, solved, values, Look(scale, write), route, shaded)
+    if not board.has_numbers:
+        add_colourbar(board.axes, scale, label)
+    return page.finish(board.axes, title, subtitle, board.key.values())
+
+
+_PLURAL = {"Value": "values", "Cost": "costs", "Gain": "gains", "Bias": "bias"}
+
+
+def _what_to_shade(solved: Solution) -> tuple[Floats, str, str]:
+    """The numbers, their name and the settings. A gain that all states share is said once."""
+    values, settings = solved.values.ravel(), _settings(solved)
+    if not solved.average:
+        return values, "Cost" if solved.minimize else "Value", settings
+    gains = finite_sample(values)
+    if np.ptp(gains) > 2 * solved.error_bound:
+        return values, "Gain", settings
+    gain = short_numbers(gains, None, solved.error_bound)(values[solved.model.is_state][0])
+    return solved.bias.ravel(), "Bias", settings.replace("reward", f"reward {gain}", 1)
+
+
+def _settings(solved: Solution) -> str:
+    """The rules, less those that go without saying and the bound, which every digit is within."""
+    grid, unsaid = solved.model.layout, ["step reward 0", "slip 0", "4 moves"]
+    if grid and not any(cell.terminal and cell.reward for cell in grid.legend):
+        unsaid.append("reward on entry")
+    parts = settings_line(solved).replace(" -", " −").split(", ")[:-1]
+    return ", ".join(part for part in parts if part not in unsaid)
+
+
+def _title(solved: Solution, what: str) -> str:
+    if solved.method == "evaluation":
+        return (
+            "A policy's Q-values"
+            if what == "Q-values"
+            else "A policy's values, with greedy actions"
+        )
+    if solved.method == "look-ahead":
+        return (
+            "Q-values, looking one step ahead"
+            if what == "Q-values"
+            else "Values, with greedy actions"
+        )
+    return f"Optimal {what}" + (" at the first step" if solved.horizon is not None else "")
+
+
+def _q(page: Page, solved: Solution) -> Figure:
+    model, title, subtitle = solved.model, _title(solved, "Q-values"), _settings(solved)
+    if model.layout is None:
+        rows, columns = min(model.n_states, charts.MAX_NAMED), len(model.actions)
+        cell = min(0.6, 9 / rows)
+        axes = page.axes(min(2.5 + columns * cell / 0.36, LARGEST[0]), 0.8 + rows * cell)[0]
+        charts.draw_q_table(axes, solved, page.digits)
+        return page.finish(axes, title, subtitle, [charts.best_key()])
+    board = page.board(model, 1.8, 1.0)
+    if scale := draw_q(board, solved, page.digits):
+        add_colourbar(board.axes, scale, "Q")
+    return page.finish(board.axes, title, subtitle, board.key.values())
+
+
+def _graph(page: Page, model: Model, solved: Solution | None) -> Figure:
+    graph = Graph(model, solved, page.digits)
+    width, height = graph.shape
+    zoom = max(
+        min(1.25, SLIDE[0] / width, SLIDE[1] / height), min(0.8, *np.divide(LARGEST, graph.shape))
+    )
+    axes = page.axes(width * zoom + 0.2, height * zoom + 0.2)[0]
+    key = graph.draw(axes)
+    if solved is None:
+        return page.finish(axes, "States, actions and chances", "", key)
+    shown = "" if graph.is_whole else ", only the policy's actions are drawn"
+    title = _title(solved, f"{'gains' if solved.average else 'values'} and policy")
+    return page.finish(axes, title, _settings(solved) + shown, key)
+
+
+def _chart(
+    page: Page, solved: Solution, values: Floats, label: str, title: str, subtitle: str
+) -> Figure:
+    model = solved.model
+    if model.n_states <= charts.MAX_NAMED and (
+        model.n_states < 20 or charts.coordinates(model, 1) is None
+    ):
+        axes = page.axes(10, 1.2 + model.n_states * min(0.4, 9 / model.n_states))
+        charts.draw_bars(axes[0], solved, values, label, page.digits)
+        return page.finish(axes[0], title, subtitle)
+    axes = page.axes(12.5, 4.8, columns=2)
+    if charts.coordinates(model, 2) is None:
+        charts.draw_profile(axes[0], model, values, label)
+        for other in axes[1:]:
+            charts.draw_choices(other, solved)
+    else:
+        for each, shown, name in zip(axes, (values, None), (label, "Action"), strict=False):
+            charts.draw_plane(each, solved, shown, name)
+    if infinite := np.count_nonzero(np.isinf(values.astype(float, copy=False))):
+        subtitle += f", infinite in {infinite:,} of {model.n_states:,} states"
+    return page.finish(axes[0], title, subtitle)
+
+
+def _heading(history: History) -> tuple[str, str]:
+    sweeper = history.sweeper
+    title = "Value iteration" if sweeper.board.policy is None else "Policy evaluation"
+    title = "Policy iteration" if sweeper.by_rounds else title + ", in place" * sweeper.in_place
+    return title, _settings(history.last.sweep.solution())
+
+
+def convergence(page: Page, history: History) -> Figure:
+    axes = page.axes(9, 5)[0]
+    history.draw_convergence(axes)
+    return page.finish(axes, *_heading(history))
+
+
+def sweeps(page: Page, history: History, wanted: Sequence[int]) -> Figure:
+    if len(wanted) > MAX_PANELS:
+        raise ModelError(f"A picture holds up to {MAX_PANELS} sweeps. Show fewer, or write a GIF.")
+    window = page.window
+    if window is None:
+        axes = page.axes(10, 5)[0]
+        key = history.draw_curves(axes, history.panels(wanted, True))
+        if page.ax is not None:
+            add_key(axes, key)
+        return page.finish(axes, *_heading(history), key)
+    height, width = window.shape
+    frames = history.panels(wanted, height * width <= 400)
+    if page.ax is not None and len(frames) > 1:
+        raise ModelError("One axes holds one sweep. Say which, such as show=[2], or leave out ax.")
+
+    def cell_for(columns: int) -> float:
+        rows = math.ceil(len(frames) / columns)
+        return min((13.3 / columns - 0.25) / width, (7.0 / rows - 0.5) / height, 1.1)
+
+    columns = max(range(1, len(frames) + 1), key=cell_for)
+    rows, cell = math.ceil(len(frames) / columns), cell_for(columns)
+    beside = _BAR_WIDTH * (cell < 0.33)
+    every = page.axes(
+        columns * max(cell * width + 0.25, 2.7) + beside,
+        rows * (cell * height + 0.5),
+        rows,
+        columns,
+    )
+    look, entries = history.look(frames, window, page.digits), dict[str, Artist]()
+    for axes in every[len(frames) :]:
+        axes.remove()
+    for place, (axes, shown) in enumerate(zip(every, frames, strict=False)):
+        board = Board(axes, history.model, window)
+        history.draw_frame(board, shown, look)
+        set_title(axes, history.caption(shown.sweep), SMALL_SIZE)
+        axes.set(xticks=[], yticks=[])
+        entries |= board.key
+        if place == columns - 1 and not board.has_numbers:
+            add_colourbar(axes, look.scale, "Value")
+    title, subtitle = _heading(history)
+    title = title if page.ax is None else history.caption(frames[0].sweep)
+    return page.finish(every[0], title, subtitle, entries.values())
+
+
+def animation(
+    page: Page,
+    history: History,
+    wanted: Sequence[int],
+    path: str | os.PathLike[str],
+    show_path: bool,
+) -> Figure:
+    frames = history.panels(wanted, True) if wanted else history.frames
+    page.dpi, entries = page.dpi or _GIF_DPI, dict[str, Artist]()
+    if window := page.window:
+        axes, look = page.board(history.model).axes, history.look(frames, window, page.digits)
+        points = Board(axes, history.model, window).points
+    else:
+        axes = page.axes(10, 5)[0]
+        history.draw_curves(axes, frames)
+        limits = axes.get_ylim()
+    is_answer = show_path and frames[-1].sweep.is_settled and history.sweeper.board.policy is None
+
+    def draw(shown: Frame) -> None:
+        if window is None:
+            axes.clear()
+            charts.draw_profile(axes, history.model, shown.sweep.values, "Value")
+            axes.set_ylim(limits)
+        else:
+            for artist in (
+                *axes.collections,
+                *axes.texts,
+                *axes.lines,
+                *axes.images,
+                *axes.patches,
+            ):
+                artist.remove()
+            board = Board(axes, history.model, window, points)
+            history.draw_frame(board, shown, look, is_answer and shown is frames[-1])
+            if not board.has_numbers and not axes.child_axes:
+                add_colourbar(axes, look.scale, "Value")
+            entries.update(board.key)
+        set_title(axes, history.caption(shown.sweep))
+
+    for shown in (frames[min(1, len(frames) - 1)], frames[-1]):  # these two hold the whole key
+        draw(shown)
+    figure = page.finish(axes, *_heading(history), entries.values())
+    animate(figure, draw, frames, path)
+    return figure

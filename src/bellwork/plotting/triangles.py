@@ -1,0 +1,77 @@
+"""Q-values on a grid: each cell cut into a wedge for each action."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.lines import Line2D
+
+from bellwork.arrays import Floats
+from bellwork.draw.shading import PATH, Scale, ink_on, short_numbers
+from bellwork.errors import ModelError
+from bellwork.plotting.board import Board
+from bellwork.plotting.canvas import LETTER_WIDTH
+from bellwork.plotting.heatmap import Look, action_table, paint, width_of, write_number
+from bellwork.solving.solution import Solution
+
+MIN_FONT_POINTS, MAX_NUMBERS = 5.5, 1_200
+_HEAD = np.array([0.14, 0.035 + 0.055j, 0.05, 0.035 - 0.055j])
+
+
+def draw_q(board: Board, solution: Solution, digits: int | None) -> Scale | None:
+    """Returns the scale where there was no room for numbers, so that a colour bar must tell."""
+    if not board.has_tiles:
+        raise ModelError(
+            "A {}×{} grid is too large to show each action. ".format(*board.window.shape)
+            + "Choose a part with window, such as --window 0,0:9,9."
+        )
+    q, best = action_table(solution, board.cells)
+    q[~board.chooses] = math.nan
+    shades = q.astype(float)
+    finite = shades[np.isfinite(shades)]
+    is_mixed = len(finite) > 0 and min(-finite.min(), finite.max()) > 0.2 * abs(finite).max()
+    scale = Scale.linear(shades, solution.error_bound, diverging=is_mixed).paler()
+    write, colours = short_numbers(shades, digits, solution.error_bound), scale.colours(shades)
+    # Cells without a choice show their value; the rest are about to be covered.
+    values = solution.values.ravel().copy()
+    values[board.cells[board.chooses]] = math.nan
+    paint(board, values, Look(scale, write))
+
+    steps = np.array(board.model.directions) @ np.array([1j, 1])
+    places, actions = np.nonzero(~np.isnan(shades) & (steps != 0))
+    is_best, colours = best[places, actions], colours[places, actions]
+    centres = board.centres(board.cells[places])
+    has_diagonals = bool((abs(steps) > 1).any())
+    outlines = centres[:, None] + np.array([_wedge(step, has_diagonals) for step in steps])[actions]
+    thin = min(board.points / 90, 1)
+    board.shapes(outlines, facecolors=colours, edgecolors="w", linewidths=thin, label="q")
+    board.outline(board.cells[board.chooses], 0, edgecolors="w", linewidths=3 * thin)
+    board.furnish(corners_are_free=not has_diagonals)
+
+    texts = [write(value) for value in q[places, actions].tolist()]
+    room = 0.25 if has_diagonals else 0.32
+    height = min(0.135, room / (max(map(width_of, texts), default=1) * LETTER_WIDTH))
+    has_numbers = height * board.points >= MIN_FONT_POINTS and len(texts) <= MAX_NUMBERS
+    # The best wedge points inwards, against its move, so an arrow must say which way it goes.
+    head = _HEAD * (1 if has_numbers else 2.6) + 0.02 * has_diagonals
+    style: dict[str, Any] = {"facecolors": PATH, "edgecolors": "w", "linewidths": 0.6 * thin}
+    board.pointers(board.cells[places[is_best]], actions[is_best], head, False, **style)
+    board.explain("best action", Line2D([], [], marker=">", ms=8, color=PATH, linestyle="none"))
+    if not has_numbers:
+        return scale
+    # A number sits far enough out for the wedge to hold it.
+    outwards = np.column_stack([steps.real * 0.32, steps.imag * 0.335])
+    spots = centres + (np.sign(outwards) * 0.335 if has_diagonals else outwards)[actions]
+    for (x, y), text, colour, bold in zip(spots, texts, colours, is_best, strict=True):
+        style = {"color": ink_on(colour), "weight": "bold" if bold else "normal"}
+        write_number(board, x, y, text, height * (0.94 if bold else 1), **style)
+    return None
+
+
+def _wedge(step: complex, has_diagonals: bool) -> Floats:
+    """A triangle, or with eight moves the ninth of the cell that lies in that direction."""
+    if has_diagonals:
+        corners = (step + np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2) / 3
+    else:
+        corners = step * np.array([0, 1 - 1j, 1 + 1j]) / 2
+    return np.column_stack([corners.real, corners.imag])
