@@ -1,0 +1,1 @@
+"""The page that `bellwork serve` opens, and the server behind it."""

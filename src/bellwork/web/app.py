@@ -1,0 +1,84 @@
+"""The routes. Each call to the engine runs on a thread, and stops if the page stops waiting."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import orjson
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from bellwork.errors import BellworkError, ModelError
+from bellwork.formats.gridwriter import toml_text
+from bellwork.web import drawings, episodes, lessons, limits, views
+from bellwork.web.guards import OwnPageOnly, read_body, refusal
+from bellwork.web.study import study_of
+
+Call = Callable[[dict[str, Any], limits.Budget], dict[str, Any]]
+CALLS_AT_ONCE = 4
+
+
+class _PageFiles(StaticFiles):
+    def file_response(self, full_path: Any, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(full_path, *args, **kwargs)
+        if str(full_path).endswith(".js"):  # Windows may call it text, and browsers then refuse it
+            response.headers["content-type"] = "text/javascript; charset=utf-8"
+        return response
+
+
+def create_app(opening: dict[str, Any]) -> Starlette:
+    """`opening` is what `drawings.opened` gives for the grid to show first."""
+    start = opening | {
+        "examples": drawings.grid_examples(),
+        "maxCells": limits.MAX_CELLS,
+        "maxBytes": limits.MAX_BODY_BYTES,
+    }
+    calls: dict[str, Call] = {
+        "start": lambda *_: start,
+        "example": lambda body, _: drawings.open_example(body.get("name")),
+        "open": lambda body, _: drawings.open_text(body.get("name"), body.get("text")),
+        "save": lambda body, _: {"text": toml_text(study_of(body.get("drawing")).grid)},
+        "solve": views.solved,
+        "sweep": views.swept,
+        "hand": views.by_hand,
+        "learn": lessons.learnt,
+        "episode": episodes.episode,
+    }
+    turns = asyncio.Semaphore(CALLS_AT_ONCE)
+    routes = [_route(name, call, turns) for name, call in calls.items()]
+    page = _PageFiles(directory=Path(__file__).with_name("static"), html=True)
+    return Starlette(
+        routes=[Mount("/api", routes=routes), Mount("/", page)],
+        middleware=[Middleware(OwnPageOnly)],
+        exception_handlers={HTTPException: _refuse, BellworkError: _refuse},
+    )
+
+
+def _route(name: str, call: Call, turns: asyncio.Semaphore) -> Route:
+    async def respond(request: Request) -> Response:
+        body = await read_body(request)
+        async with turns:
+            budget = limits.Budget()
+            # With the body read, the only message left to come is that the client has gone.
+            leaving = asyncio.ensure_future(request.receive())
+            leaving.add_done_callback(lambda _: setattr(budget, "is_abandoned", True))
+            try:
+                answer = await run_in_threadpool(call, body, budget)
+            finally:
+                leaving.cancel()
+        return Response(orjson.dumps(answer), media_type="application/json")
+
+    return Route(f"/{name}", respond, methods=["POST"])
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return refusal(error.status_code, error.detail)
+    return refusal(400 if isinstance(error, ModelError) else 422, str(error))

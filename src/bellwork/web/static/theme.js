@@ -1,0 +1,24 @@
+// Light or dark: the system's choice, until the user makes their own. And the layout for presenting.
+
+import { byId } from "./dom.js";
+import { state, update, watch } from "./store.js";
+
+const system = matchMedia("(prefers-color-scheme: dark)");
+const wanted = () => localStorage.getItem("theme") ?? (system.matches ? "dark" : "light");
+
+function apply({ theme }) {
+  document.documentElement.dataset.theme = theme;
+  byId("theme").textContent = theme === "dark" ? "Light" : "Dark";
+}
+
+state.theme = wanted();
+apply(state);
+watch(["theme"], apply);
+system.onchange = () => update({ theme: wanted() });
+byId("theme").onclick = () => {
+  localStorage.setItem("theme", state.theme === "dark" ? "light" : "dark");
+  update({ theme: wanted() });
+};
+byId("present").onclick = ({ target }) => {
+  target.ariaPressed = `${document.body.classList.toggle("presenting")}`;
+};

@@ -1,0 +1,61 @@
+"""One cell's Bellman sum, in the pieces that the page lays out."""
+
+from typing import Any
+
+from bellwork.draw.terminal import true_decimals
+from bellwork.draw.text import arrows
+from bellwork.model.base import EXIT, Outcome
+from bellwork.teach.arithmetic import Explanation, Line
+from bellwork.web.frames import DIGITS, figure, given
+
+
+def bellman_sum(explanation: Explanation, occasion: str) -> dict[str, Any]:
+    criterion, name = explanation.board.criterion, explanation.name
+    solution = explanation.solution
+    digits = true_decimals(DIGITS, solution.error_bound if solution else 0)
+    discount = "" if criterion.average else f"{given(criterion.gamma)} × "
+
+    def term(outcome: Outcome, is_alone: bool) -> list[str]:
+        """What comes before the value that is drawn on, that value, its cell, and what follows."""
+        value = figure(explanation.ahead[outcome.successor], digits)
+        before = f"{given(outcome.reward)} + {discount}"
+        is_cell = outcome.successor < explanation.model.n_states
+        source = explanation.model.name(outcome.successor) if is_cell else "end"
+        if is_alone:
+            return [before, value, source, ""]
+        return [f"{given(outcome.probability)} × ({before}", value, source, ")"]
+
+    actions = [
+        action_row(line, [term(o, len(line.outcomes) == 1) for o in line.outcomes], digits)
+        for line in explanation.lines
+    ]
+    value, pick = figure(explanation.value, digits), "min" if criterion.minimize else "max"
+    formula, result = "Q(s, a) = Σ p × (r + γ × V(s′))", f"V({name}) = {pick} Q = {value}"
+    if not actions:
+        reason = "No steps are left" if explanation.is_out_of_time else "The episode ends here"
+        formula, result = f"{reason}, so nothing more is earned.", f"V({name}) = {value}"
+    elif criterion.average:
+        formula = f"Q(s, a) = Σ p × (r + h(s′)) − g, where the gain g is {value}"
+        result = f"h({name}) = {pick} Q = {figure(explanation.before, digits)}"
+    elif criterion.horizon is not None:
+        formula += ", with V(s′) a step later"
+    before = figure(explanation.before, digits)
+    return {
+        "title": f"Cell {name} {occasion}",
+        "formula": formula,
+        "actions": actions,
+        "result": result,
+        "aside": f"from {before}" if solution is None and before != value else "",
+    }
+
+
+def action_row(line: Line, terms: list[list[str]], digits: int = DIGITS) -> dict[str, Any]:
+    is_exit = line.action_index == EXIT
+    return {
+        "name": line.action,
+        "arrow": "⏏" if is_exit else arrows(line.owner.model, [line.action_index]),
+        "terms": terms,
+        "q": figure(line.q, digits),
+        "best": line.is_best,
+        "sources": line.successors,
+    }
