@@ -115,7 +115,7 @@ class Explanation(Document):
             reason = "No steps are left" if self.is_out_of_time else "It is terminal"
             return [style.paragraph(f"{reason}, so {style.math(f'{self._own(write)} = 0')}.")]
         items = [self.item(line, write) for line in self.lines]
-        return [style.items(items), style.paragraph("\n".join(self._conclusion(write)))]
+        return [style.items(items), style.paragraph(style.lines(self._conclusion(write)))]
 
     def item(self, line: Line, write: Notation) -> tuple[str, list[str]]:
         """The action's name, and its sum in symbols, in numbers and in all."""
@@ -205,7 +205,7 @@ class Explanation(Document):
         passed = {line.action_index for line in self._lines_of_lesser_gain()}
         figures = [write.value(line.q) for line in self.lines if line.action_index not in passed]
         figures[MAX_NAMED:] = ["…"] * (len(figures) > MAX_NAMED)
-        word = "min" if self.board.criterion.minimize else "max"
+        word = write.style.operator("min" if self.board.criterion.minimize else "max")
         return f"= {word}({', '.join(figures)})" if len(figures) > 1 else ""
 
     def _lines_of_lesser_gain(self) -> list[Line]:

@@ -25,6 +25,7 @@ from bellwork.solving.solution import Solution
 
 MAX_FRACTION_DIGITS = 1_000
 TIE = 32 * ROUNDING  # of the largest value: what rounding may have put between equal ones
+_LOOK_AHEAD = "look-ahead"
 
 
 class Snapshot(Solution):
@@ -46,7 +47,6 @@ class Board:
         self, subject: Model | Solution, *, exact: bool = False, policy: Any = None, **settings: Any
     ) -> None:
         given = {name: value for name, value in settings.items() if value is not None}
-        self._solved = subject if isinstance(subject, Solution) else None
         model = subject.model if isinstance(subject, Solution) else subject
         if not isinstance(model, Model):
             raise ModelError(
@@ -54,18 +54,20 @@ class Board:
             )
         overrides = {name: given.pop(name) for name in Defaults._fields if name in given}
         self.model, self.exact = model.with_settings(**given), bool(exact)
-        if self._solved is None:
-            self.criterion = criterion_of(self.model, **overrides)
+        self.given: Solution | None = None  # the subject, if it answers this very question
+        if isinstance(subject, Solution):
+            self.exact |= subject.exact
+            self.criterion = subject.criterion.overridden(**overrides)
+            if not given and not overrides and policy is None and self.exact == subject.exact:
+                self.given = subject
         else:
-            self.exact |= self._solved.exact
-            self.criterion = self._solved.criterion.overridden(**overrides)
-            if given or overrides or policy is not None or self.exact != self._solved.exact:
-                self._solved = None
+            self.criterion = criterion_of(self.model, **overrides)
         if self.exact:
             _check_exact_size(self.model)
         self.question = Question.of(self.model, self.criterion, self.exact)
         self.gamma: Any = self.question.gamma
         self.policy = self._named(policy)
+        self.policy_name = policy.lower() if isinstance(policy, str) else None
 
     @cached_property
     def followed(self) -> Policy | None:
@@ -77,16 +79,14 @@ class Board:
         table = self.question.table
         return table if self.followed is None else self.followed.apply(table)[0]
 
-    def solve(self, **options: Any) -> Solution:
+    def solve(self) -> Solution:
         """What the backups tend to: the optimum, or what the policy earns."""
-        if self._solved is None:
-            options |= {"exact": self.exact, **self.criterion._asdict()}
-            self._solved = (
-                solve(self.model, **options)
-                if self.policy is None
-                else evaluate(self.model, self.policy, **options)
-            )
-        return self._solved
+        if self.given is not None and self.given.method not in ("evaluation", _LOOK_AHEAD):
+            return self.given
+        options: dict[str, Any] = {"exact": self.exact, **self.criterion._asdict()}
+        if self.policy is None:
+            return solve(self.model, **options)
+        return evaluate(self.model, self.policy, **options)
 
     def back_up(self, values: Floats, updated: Floats, states: Integers) -> None:
         """Back up `states` in turn into `updated`, which may be `values` itself."""
@@ -156,7 +156,7 @@ class Board:
             self.model,
             self.criterion._replace(horizon=None, average=False),
             Answer(values, 0.0 if self.exact else window, choose),
-            method="look-ahead",
+            method=_LOOK_AHEAD,
             iterations=0,
             tol=math.inf,
         )

@@ -57,7 +57,7 @@ def explain(
         return Explanation(board, index, board.read(values))
     if step and board.criterion.horizon is None:
         raise ModelError("Only with a horizon does the step matter. Give one, or leave out step.")
-    solution = board.solve().at(step)
+    solution = (board.given or board.solve()).at(step)
     return (
         PathExplanation(board, solution, index) if path else Explanation.of(board, index, solution)
     )

@@ -6,23 +6,23 @@ from collections.abc import Sequence
 from bellwork.draw.terminal import printable
 from bellwork.teach.styles import Row, Style
 
-_ESCAPES = {c: f"\\{c}" for c in "&%$#_{}"} | {c: f"{{{c}}}" for c in "[]*-!?'`,"}
+_ESCAPES = {c: f"\\{c}" for c in "&%$#_{}"} | {c: f"{{{c}}}" for c in "[]*"}
 _ESCAPES |= {
-    c: f"\\{command}{{}}"
-    for c, command in zip(
-        "\\~^<>|",
-        ["textbackslash", "textasciitilde", "textasciicircum", "textless", "textgreater", "textbar"],
-        strict=True,
-    )
-}
-_ESCAPES['"'] = r"\texttt{\char34}"
-_SYMBOLS = dict(
-    zip(
-        "γ×≈→←↑↓↖↗↙↘…·Σπ≤∞",
-        ["gamma", "times", "approx", "rightarrow", "leftarrow", "uparrow", "downarrow", "nwarrow", "nearrow", "swarrow", "searrow", "ldots", "cdot", "sum", "pi", "leq", "infty"],
-        strict=True,
-    )
-)
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}", "'": r"\textquotesingle{}",
+}  # fmt: skip
+_SYMBOLS = {
+    "γ": "gamma", "×": "times", "≈": "approx", "…": "ldots", "∞": "infty", "·": "cdot",
+    "↑": "uparrow", "↓": "downarrow", "←": "leftarrow", "→": "rightarrow",
+    "↖": "nwarrow", "↗": "nearrow", "↙": "swarrow", "↘": "searrow",
+}  # fmt: skip
+_PREAMBLE = r"""\documentclass[11pt]{article}
+\ifdefined\Umathchar\else\usepackage[T1]{fontenc}\fi
+\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
+\usepackage[margin=2cm]{geometry}
+\begin{document}
+"""
 _IN_MATH = str.maketrans({c: f"\\{command} " for c, command in _SYMBOLS.items()})
 _ANYWHERE = str.maketrans({c: f"\\ensuremath{{\\{command}}}" for c, command in _SYMBOLS.items()})
 _ACCENTED = re.compile("[À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİıĹ-ľŁ-ňŌ-ťŨ-űŴ-ž]")
@@ -30,19 +30,21 @@ _LONG_TABLE = 40  # rows that fit a page
 
 
 class Latex(Style):
-    marked = "in bold"
+    marked, blank = "in bold", r"\rule[-1.5ex]{0pt}{5ex}\hspace{2.2em}"
 
     def name(self, text: str) -> str:
         spelt = "".join(map(_character, printable(text)))
-        # Braces keep "--" from becoming a dash; alone, these need none.
-        spelt = re.sub(r"(?<!})\{([-,'!?])\}(?!{)", r"\1", spelt)
+        spelt = re.sub(r"([-,])(?=\1)", r"\1{}", spelt)  # or "--" would become a dash
         return f"\\textrm{{{spelt}}}"
 
     def math(self, text: str) -> str:
-        return "$" + re.sub(r"\bmax(?=[( ])|\bmin(?=[( ])", _operator, text) + "$"
+        return f"${text}$"
+
+    def operator(self, name: str) -> str:
+        return f"\\{name}"
 
     def power(self, base: str, exponent: int) -> str:
-        return f"{f'({base})' if 'frac' in base else base}^{{{exponent}}}"
+        return f"{base}^{{{exponent}}}"
 
     def indexed(self, letter: str, index: int | None) -> str:
         return letter if index is None else f"{letter}_{{{index}}}"
@@ -58,13 +60,26 @@ class Latex(Style):
     def paragraph(self, text: str) -> str:
         return f"\\noindent {text}"
 
+    def lines(self, lines: Sequence[str]) -> str:
+        return "\\newline\n".join(lines)
+
+    def room(self, lines: int) -> list[str]:
+        return [f"\\vspace{{{1.5 * lines:g}\\baselineskip}}"]
+
+    def together(self, blocks: Sequence[str]) -> str:
+        return "\n".join(
+            [r"\noindent\begin{minipage}{\linewidth}", *blocks, r"\end{minipage}\medskip"]
+        )
+
+    def document(self, title: str, blocks: Sequence[str]) -> str:
+        body = self.join([f"\\section*{{{title}}}"] * bool(title) + list(blocks))
+        return f"{_PREAMBLE}\n{body}\n\n\\end{{document}}\n"
+
     def items(self, items: Sequence[tuple[str, Sequence[str]]]) -> str:
+        lines = [f"\\item {label}{': ' * bool(label)}{' '.join(chain)}" for label, chain in items]
         lines = [
-            f"\\item {label}{': ' * bool(label)}{' '.join(chain)}".replace("$ $=", " =").replace(
-                "$ $≈", " ≈"
-            )
-            for label, chain in items
-        ]
+            re.sub(r"\$ \$(?=[=≈])", " ", line) for line in lines
+        ]  # one formula, to break well
         opening = r"\begin{itemize}\raggedright\setlength{\itemsep}{0pt}"
         return "\n".join([opening, *lines, r"\end{itemize}"])
 
@@ -93,11 +108,8 @@ class Latex(Style):
     def join(self, blocks: Sequence[str]) -> str:
         pieces = re.split(r"((?<!\\)\$)", "\n\n".join(blocks))
         tables = (_IN_MATH if place % 4 == 2 else _ANYWHERE for place in range(len(pieces)))
-        return "".join(piece.translate(table) for piece, table in zip(pieces, tables, strict=True))
-
-
-def _operator(found: re.Match[str]) -> str:
-    return f"\\{found[0]}"
+        text = "".join(piece.translate(table) for piece, table in zip(pieces, tables, strict=True))
+        return re.sub(r"(\\[a-z]+)  ", r"\1 ", text)
 
 
 def _character(character: str) -> str:

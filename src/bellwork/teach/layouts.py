@@ -34,36 +34,41 @@ def value_cell(write: Notation, value: Any, is_marked: bool = False) -> Styled:
     return Styled(write.style.math(write.value(value)), "mark" if is_marked else "")
 
 
+def table_of(write: Notation, heading: str, cell: Callable[[int], Styled | None]) -> str:
+    """On the model's grid, or else a row for each state that has an entry."""
+    model = write.model
+    if model.layout:
+        return map_block(model.layout, write.style, cell)
+    rows = [[Styled(write.state(i)), entry] for i in range(model.n_states) if (entry := cell(i))]
+    left = (0,) if heading == "value" else (0, 1)
+    return write.style.table([[Styled("state"), Styled(heading)], *rows], left=left)
+
+
 def values_block(write: Notation, values: Floats, marked: Flags | None = None) -> str:
     model, grid = write.model, write.model.layout
+    has_exits = isinstance(model, Grid) and model.settings.reward_on == "exit"
 
     def cell(index: int) -> Styled | None:
-        if grid and grid.cell(index).terminal and not grid.settings.reward_on == "exit":
-            return None if values.item(index) == 0 else value_cell(write, values.item(index))
+        if grid and grid.cell(index).terminal and not has_exits and values.item(index) == 0:
+            return None
         return value_cell(write, values.item(index), marked is not None and marked.item(index))
 
-    if grid:
-        return map_block(grid, write.style, cell)
-    rows = [[Styled(write.state(i)), cell(i) or Styled("")] for i in range(model.n_states)]
-    return write.style.table([[Styled("state"), Styled("value")], *rows], left=(0,))
+    return table_of(write, "value", cell)
 
 
 def actions_block(
     write: Notation, actions: Callable[[int], list[int]], marked: Flags | None = None
 ) -> str:
     """The given actions of each state: as arrows on a grid, and otherwise by name."""
-    model, grid = write.model, write.model.layout
+    model = write.model
 
     def cell(index: int) -> Styled | None:
-        if model.is_terminal[index]:
+        if model.is_terminal[index] or not (taken := actions(index)):
             return None
-        shown = arrows(model, actions(index)) if grid else write.actions(actions(index))
+        shown = arrows(model, taken) if model.layout else write.actions(taken)
         return Styled(shown, "mark" if marked is not None and marked.item(index) else "")
 
-    if grid:
-        return map_block(grid, write.style, cell)
-    rows = [[Styled(write.state(i)), c] for i in range(model.n_states) if (c := cell(i))]
-    return write.style.table([[Styled("state"), Styled("action")], *rows], left=(0, 1))
+    return table_of(write, "action", cell)
 
 
 def best_of(solution: Solution) -> Callable[[int], list[int]]:
@@ -107,7 +112,7 @@ def false_rest(board: Board, values: Floats, write: Notation, slack: float = 1e-
     return (
         f"Yet these are not the true values: {write.state(index)} is worth "
         f"{math(write.value(right[index]))}, not {math(write.value(rest[index]))}. Without a "
-        "discount, backups can come to rest elsewhere."
+        "discount, backups can stop, or slow to a crawl, elsewhere."
     )
 
 

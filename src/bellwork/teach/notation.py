@@ -14,8 +14,10 @@ MAX_NAMED = 12
 class Notation:
     """`error` bounds how far the values may be off; no digit in doubt is written."""
 
-    def __init__(self, model: Model, style: Style, error: float = 0.0) -> None:
-        self.model, self.style, self.error = model, style, error
+    def __init__(
+        self, model: Model, style: Style, error: float = 0.0, is_exact: bool = False
+    ) -> None:
+        self.model, self.style, self.error, self.is_exact = model, style, error, is_exact
         self.is_numbered = model.layout is model and fits(model)
 
     def state(self, index: int) -> str:

@@ -1,6 +1,5 @@
 """Read an order of states as people type it."""
 
-import csv
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -10,6 +9,7 @@ from bellwork.model.base import Model
 
 _CELL = re.compile(r"[(\[]?\s*-?\d+\s*,\s*-?\d+\s*[)\]]?|[^\s,;]+")
 _OUTSIDE_BRACKETS = re.compile(r"(?:\([^()]*\)|[^,;])+")
+_OUTSIDE_QUOTES = re.compile(r'(?:"[^"]*"|[^,;])+')
 
 
 def read_order(model: Model, order: Any) -> list[int]:
@@ -32,7 +32,7 @@ def _split(model: Model, text: str) -> list[str]:
     if model.layout is model:
         return _CELL.findall(text)
     listed = [name.strip() for name in _OUTSIDE_BRACKETS.findall(text) if name.strip()]
-    quoted = [name for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row]
+    quoted = [name.strip().strip('"') for name in _OUTSIDE_QUOTES.findall(text)]
     readings = [text], listed, [name.strip() for name in text.split(";")], quoted, text.split()
     return next((names for names in readings if _all_known(model, names)), listed)
 

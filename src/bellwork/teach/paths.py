@@ -9,7 +9,7 @@ from bellwork.model.base import EXIT
 from bellwork.solving.solution import Solution
 from bellwork.teach.arithmetic import Explanation, Line
 from bellwork.teach.board import Board, differs
-from bellwork.teach.notation import MAX_NAMED, Notation, counted
+from bellwork.teach.notation import Notation, counted
 from bellwork.teach.styles import Document, Style
 
 MAX_STEPS = 5_000
@@ -68,29 +68,22 @@ class PathExplanation(Document):
         ]
         if not self.steps:
             return [*blocks, style.paragraph("It takes no step from there.")]
-        items = [self._item(step, write) for step in self.steps]
-        return [*blocks, style.items(items), style.paragraph("\n".join(self._summary(write)))]
+        for count, step in enumerate(self.steps, 1):
+            at = step.explanation
+            blocks.append(style.heading(f"{count}. {self._choice(step, write)}"))
+            blocks.append(style.items([at.item(line, write) for line in at.lines]))
+        return [*blocks, style.paragraph(style.lines(self.summary(write)))]
 
-    def _item(self, step: Stride, write: Notation) -> tuple[str, list[str]]:
-        """What each action is worth and where it leads, then the choice."""
-        math, (at, taken, successor, reward) = write.style.math, step
-
-        def option(line: Line) -> str:
-            sure = line.successors if len(line.outcomes) == 1 else []
-            where = f" to {write.state(sure[0])}" if sure else ""
-            return f"{write.action(line.action_index)}{where} {math(write.value(line.q))}"
-
-        paid = f"reward {math(write.setting(reward))}"
-        if taken.action_index == EXIT:
-            return write.state(at.index), [f"exit, {paid}."]
-        options = [option(line) for line in at.lines[:MAX_NAMED]]
-        options += ["…"] * (len(at.lines) > MAX_NAMED)
+    def _choice(self, step: Stride, write: Notation) -> str:
+        at, taken, successor, reward = step
         ties = [line.action_index for line in at.lines if line.is_best and line is not taken]
         tie = f" (tied with {write.actions(ties)})" if ties and taken.is_best else ""
-        choice = f"Take {write.action(taken.action_index)}{tie} to {write.state(successor)}"
-        return write.state(at.index), [f"{', '.join(options)}.", f"{choice}, {paid}."]
+        return (
+            f"From {write.state(at.index)}, {write.action(taken.action_index)}{tie} to "
+            f"{write.state(successor)}, reward {write.style.math(write.setting(reward))}"
+        )
 
-    def _summary(self, write: Notation) -> list[str]:
+    def summary(self, write: Notation) -> list[str]:
         math, route = write.style.math, self.route
         moves = counted(sum(action != EXIT for action in route.actions), "step")
         ending = {
@@ -99,7 +92,11 @@ class PathExplanation(Document):
             "loop": f"It never ends: after {moves} it would repeat itself.",
         }[route.finish]
         title = "Return so far" if route.finish == "loop" else "Return"
-        said = [ending, f"{title}: {math(f'{self._sum(write)} {write.result(self.total)}')}"]
+        said = [
+            " → ".join(map(write.state, route.states)),
+            ending,
+            f"{title}: {math(f'{self._sum(write)} {write.result(self.total)}')}",
+        ]
         letter = "g" if self.solution.average else "V"
         value = math(f"{write.of(letter, route.states[0])} {write.result(self.value)}")
         if self.solution.average:
@@ -118,7 +115,7 @@ class PathExplanation(Document):
             if gamma == 1 or not time:
                 return write.given(reward)
             base = write.given(gamma)
-            power = write.style.power(f"({base})" if "/" in base else base, time)
+            power = write.style.power(f"({base})" if "/" in base or "\\" in base else base, time)
             return f"{base if time == 1 else power} × {write.given(reward)}"
 
         for reward, run in groupby(enumerate(self.route.rewards), key=lambda paid: paid[1]):

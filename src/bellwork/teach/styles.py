@@ -25,7 +25,7 @@ class Style:
     Whatever comes from a user goes through `name`, and nothing else does.
     """
 
-    marked = "marked *"
+    marked, blank = "marked *", "_____"
 
     def __init__(self, digits: int | None = None, colour: bool = False) -> None:
         self.digits = DEFAULT_DIGITS if digits is None else as_count(digits, "digits", 0, 17)
@@ -36,6 +36,9 @@ class Style:
 
     def math(self, text: str) -> str:
         return text
+
+    def operator(self, name: str) -> str:
+        return name
 
     def power(self, base: str, exponent: int) -> str:
         return f"{base}^{exponent}"
@@ -52,6 +55,22 @@ class Style:
 
     def paragraph(self, text: str) -> str:
         return text
+
+    def lines(self, lines: Sequence[str]) -> str:
+        """The lines of one paragraph."""
+        return "\n".join(lines)
+
+    def room(self, lines: int) -> list[str]:
+        """Space to write in, where the style is for paper."""
+        return []
+
+    def together(self, blocks: Sequence[str]) -> str:
+        """Blocks that no page may part."""
+        return "\n\n".join(blocks)
+
+    def document(self, title: str, blocks: Sequence[str]) -> str:
+        """A whole file."""
+        return self.join([self.heading(title)] * bool(title) + list(blocks)) + "\n"
 
     def items(self, items: Sequence[tuple[str, Sequence[str]]]) -> str:
         """Labelled chains, such as ("up", ["1 + 1", "= 2"]). A long one takes a line a link."""
@@ -93,7 +112,7 @@ class Style:
 
 
 class Markdown(Style):
-    marked = "in bold"
+    marked, blank = "in bold", "&emsp;&emsp;&emsp;"
     _ESCAPES = str.maketrans(
         {c: f"\\{c}" for c in "\\`*_{}[]#|$~^!@"} | {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
     )
@@ -112,6 +131,9 @@ class Markdown(Style):
 
     def heading(self, text: str) -> str:
         return f"### {text}"
+
+    def lines(self, lines: Sequence[str]) -> str:
+        return "  \n".join(lines)
 
     def items(self, items: Sequence[tuple[str, Sequence[str]]]) -> str:
         return "\n".join(f"- {label}{': ' * bool(label)}{' '.join(c)}" for label, c in items)
@@ -133,6 +155,9 @@ class Html(Markdown):
 
     def paragraph(self, text: str) -> str:
         return f"<p>{text}</p>"
+
+    def lines(self, lines: Sequence[str]) -> str:
+        return "<br>".join(lines)
 
     def items(self, items: Sequence[tuple[str, Sequence[str]]]) -> str:
         lines = (f"<li>{label}{': ' * bool(label)}{' '.join(c)}</li>" for label, c in items)
@@ -156,7 +181,8 @@ class Html(Markdown):
 def style_named(name: str, digits: int | None = None, colour: bool = False) -> Style:
     from bellwork.teach.latex import Latex
 
-    styles = {"text": Style, "markdown": Markdown, "latex": Latex, "html": Html}
+    styles = {"text": Style, "markdown": Markdown, "html": Html}
+    styles |= dict.fromkeys(("latex", "latex-document"), Latex)
     key = str(name).lower()
     key = {"md": "markdown", "tex": "latex", "txt": "text"}.get(key, key)
     if key not in styles:
@@ -173,9 +199,11 @@ class Document(ABC):
         """Its headings, paragraphs, lists and tables, in order."""
 
     def render(self, format: str = "text", digits: int | None = None, colour: bool = False) -> str:
-        """As "text", "markdown", "latex" or "html", with values to so many decimals."""
+        """As "text", "markdown", "html", "latex" to paste, or a whole "latex-document"."""
         style = style_named(format, digits, colour)
-        text = style.join(self.write(style))
+        blocks = self.write(style)
+        is_whole = format.lower() == "latex-document"
+        text = style.document("", blocks).rstrip() if is_whole else style.join(blocks)
         if len(text) > MAX_CHARACTERS:
             raise ModelError(
                 f"This would print {len(text):,} characters, past the limit of "

@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,10 @@ from bellwork.teach.board import TIE, Board, Snapshot, differs
 from bellwork.teach.orders import read_order
 from bellwork.teach.rounds import Round, policy_rounds
 from bellwork.teach.styles import Document, Style
+from bellwork.teach.sweep_report import SweepReport
 
 MAX_SWEEPS = 100_000
-MAX_KEPT_VALUES = 200_000_000
+MAX_KEPT_VALUES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Sweeper:
         for number, (values, before, this_round) in zip(numbers, steps, strict=False):
             residual = _largest_change(values, before)
             is_settled = not this_round.switched if this_round else self._settles(residual, values)
-            yield Sweep(number, board.shown(values), residual, is_settled, board, this_round)
+            yield Sweep(number, board.shown(values), residual, bool(is_settled), board, this_round)
             if self.count is None and is_settled:
                 return
             if self.count is None and board.gamma == 1 and number == 100 and not this_round:
@@ -99,6 +101,16 @@ class Sweeper:
                 f"The values still change by {float(residual):.2g} at the limit of "
                 f"{MAX_SWEEPS:,} sweeps. Give a count, or raise tol."
             )
+
+    def kept(self, steps: Iterable[Sweep]) -> "Sweeps":
+        most = max(MAX_KEPT_VALUES // self.board.model.n_states, 2)
+        kept = [] if (self.count or 0) >= most else list(itertools.islice(steps, most + 1))
+        if not 0 < len(kept) <= most:
+            raise ModelError(
+                f"Keeping every table would pass the limit of {MAX_KEPT_VALUES:,} values. Give a "
+                f"count below {most:,}. In Python, iter_sweeps keeps none and has no such limit."
+            )
+        return Sweeps(self, kept)
 
     def _sweeps(self) -> Iterator[tuple[Floats, Floats, Round | None]]:
         values, before, states = self.start.copy(), self.start.copy(), self.order()
@@ -120,7 +132,9 @@ class Sweeper:
             return bool(residual == 0)
         if (residual if gamma == 1 else residual * gamma / (1 - gamma)) <= self.tol:
             return True
-        return not self.board.exact and residual <= TIE / 8 * abs(values.item(values.argmax()))
+        return not self.board.exact and residual <= TIE / 8 * abs(values).max(
+            where=np.isfinite(values), initial=0
+        )
 
     def _refuse_infinite(self) -> None:
         solution = self.board.solve()
@@ -139,7 +153,6 @@ class Sweeps(Document):
         self.residuals = [step.residual for step in steps[1:]]
         self.count, self.is_settled = len(steps) - 1, steps[-1].is_settled
         self.rounds = [step.round for step in steps if step.round]
-        self.shown: Sequence[int] | None = None
 
     @property
     def policy_changes(self) -> int:
@@ -153,12 +166,10 @@ class Sweeps(Document):
     def changed(self, k: int) -> Flags:
         """Where table k differs from the one before by more than rounding."""
         as_count(k, "The sweep", 0, self.count)
-        return differs(self.tables[k], self.tables[max(k - 1, 0)])
+        return np.asarray(differs(self.tables[k], self.tables[max(k - 1, 0)]))
 
     def write(self, style: Style) -> list[str]:
-        from bellwork.teach.sweep_report import sweep_blocks
-
-        return sweep_blocks(self, style)
+        return SweepReport(self.sweeper, self.steps).write(style)
 
     def __repr__(self) -> str:
         return f"Sweeps({self.model!r}, {self.count:,} of {self.method})"
@@ -186,14 +197,7 @@ def sweeps(
     """
     settings |= {"policy": policy, "exact": exact, "gamma": gamma, "values": values, "tol": tol}
     sweeper = Sweeper(model, count, in_place=in_place, order=order, method=method, **settings)
-    most = max(MAX_KEPT_VALUES // sweeper.board.model.n_states, 2)
-    steps = [] if (sweeper.count or 0) >= most else list(itertools.islice(sweeper, most + 1))
-    if not 0 < len(steps) <= most:
-        raise ModelError(
-            f"Keeping every table would pass the limit of {MAX_KEPT_VALUES:,} values. Give a count "
-            f"below {most:,}, or use bellwork.teach.sweeping.iter_sweeps, which keeps none."
-        )
-    return Sweeps(sweeper, steps)
+    return sweeper.kept(sweeper)
 
 
 def iter_sweeps(
@@ -204,12 +208,13 @@ def iter_sweeps(
 
 
 def _largest_change(new: Floats, old: Floats) -> Any:
+    """A value that stays infinite has not changed."""
+    if new.dtype == object:
+        moved = new != old
+        return abs(new[moved] - old[moved]).max(initial=Fraction(0))
     with np.errstate(invalid="ignore"):
         change = new - old
-        largest = max(change.max(), -change.min())
-    if largest != largest or new.dtype == object:  # a value that stays infinite has not changed
-        largest = abs(change[new != old]).max(initial=0)
-    return largest if new.dtype == object else abs(float(largest))
+    return float(np.fmax.reduce(np.abs(change, out=change), initial=0))
 
 
 def _method(given: str) -> str:

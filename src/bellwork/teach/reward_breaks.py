@@ -1,0 +1,136 @@
+"""Where the optimal policy changes with the step reward t.
+
+A policy's values are A + t·B, so each action's advantage over it is a line in t. The policy stays
+optimal until the first of these lines rises through 0, and there that action takes over.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bellwork.arrays import Flags, Floats, Integers
+from bellwork.errors import ModelError
+from bellwork.solving.graph import can_reach
+from bellwork.solving.precise import greatest_of_each_state
+from bellwork.teach.family import Family, Piece, size_of
+
+_NOISE, _LEVEL = 1e-13, 1e-11  # of the values' size: rounding, and a slope that counts as none
+_CURE = "Give a gamma below 1, or narrow the range."
+
+
+class Lines(NamedTuple):
+    """Each pair's advantage, `base` + t × `slope`, and the sizes of what was summed for those."""
+
+    base: Floats
+    slope: Floats
+    base_size: Any  # 0 where the arithmetic is exact
+    slope_size: Any
+
+    @classmethod
+    def of(cls, family: Family, q: list[Floats], values: list[Floats]) -> "Lines":
+        base, slope = (a - b[family.owner] for a, b in zip(q, values, strict=True))
+        sizes = (0, 0) if family.exact else map(size_of, q)
+        return cls(base, slope, *sizes)
+
+    @property
+    def rising(self) -> Flags:
+        return np.asarray(self.slope > _LEVEL * self.slope_size)
+
+    @property
+    def tied(self) -> Flags:
+        """Whatever t is."""
+        is_level = abs(self.slope) <= _LEVEL * self.slope_size
+        return np.asarray(is_level & (abs(self.base) <= _LEVEL * self.base_size))
+
+    def noise(self, t: Any) -> Any:
+        size = self.base_size + abs(t) * self.slope_size
+        return size and _NOISE * size
+
+    def crossing(self, t: Any) -> Any:
+        """Where the first line to rise clear of the noise passes 0."""
+        base, slope = self.base[self.rising], self.slope[self.rising]
+        if not len(base):
+            return math.inf
+        first = int(np.argmin((self.noise(t) - base) / slope))
+        return -base[first] / slope[first]
+
+
+def stationary_pieces(family: Family, gamma: Any, low: Any, high: Any) -> Iterator[Piece]:
+    start = family.solved(gamma, low)
+    doomed, kept = start.values == -math.inf, np.ones(len(family.owner), bool)
+    part, end = family, low
+    if doomed.any():  # no policy ends from there, so there is nothing to choose
+        risks = np.logical_or.reduceat(doomed[part.table.successor], part.table.first_outcome[:-1])
+        kept = ~risks & ~doomed[family.owner]
+        part = family.keeping(kept)
+    if not np.isposinf(start.values).any():
+        places = (start if part is family else part.solved(gamma, low)).places.copy()
+        for piece in _walk(part, places, gamma, low, high):
+            best, end = doomed[family.owner], piece.high
+            best[kept] = piece.best
+            yield piece._replace(best=best)
+    if doomed.any() and end > low:
+        near_end = family.solved(gamma, end - (end - low) / 10**6)
+        if (revived := doomed & (near_end.values != -math.inf)).any():
+            name = family.model.name(int(np.argmax(revived)))
+            raise ModelError(f"State {name!r} never ends, and its total changes sign here. {_CURE}")
+    if end < high:
+        beyond = family.solved(gamma, (end + high) / 2)
+        if not np.isposinf(beyond.values).any():
+            raise ModelError(f"Some loop is free whatever the step reward is. {_CURE}")
+        yield Piece(end, high, family.marks(beyond.places), is_unbounded=True)
+
+
+def _walk(family: Family, places: Integers, gamma: Any, t: Any, high: Any) -> Iterator[Piece]:
+    """Each switch raises B, so no policy comes twice. It stops where a loop starts to pay."""
+    rewards = [family.table.reward, family.slope]
+
+    def ends() -> bool:
+        return gamma < 1 or bool(can_reach(family.table, ~family.acts, family.marks(places)).all())
+
+    if ends():
+        family.improve(places, rewards[0] + t * rewards[1], gamma, 0 if family.exact else _LEVEL)
+    while ends():
+        values = list(map(family.equations(places, gamma), rewards))
+        q = [family.q(reward, gamma, part) for reward, part in zip(rewards, values, strict=True)]
+        lines = Lines.of(family, q, values)
+        crossing = lines.crossing(t)
+        if crossing > t:
+            is_last = crossing >= high or _coincide(lines, crossing, high)
+            if is_last or not _coincide(lines, t, crossing):
+                yield Piece(t, high if is_last else crossing, lines.tied | family.marks(places))
+            if is_last:
+                return
+            t = crossing
+        has_crossed = lines.base + t * lines.slope >= -lines.noise(t)
+        family.switch(places, lines.rising & has_crossed, lines.slope)
+
+
+def timed_pieces(family: Family, gamma: Any, horizon: int, t: Any, high: Any) -> Iterator[Piece]:
+    """With a horizon: backward induction on A and B together. The pieces are the first step's."""
+    rewards, table = [family.table.reward, family.slope], family.table
+    while t < high:
+        values, end = [np.full(table.size, family.zero)] * 2, high
+        places = np.full(table.size, -1)
+        for _ in range(horizon):
+            family.check_time()
+            q = [family.q(r, gamma, part) for r, part in zip(rewards, values, strict=True)]
+            now = q[0] + t * q[1]
+            noise = Lines.of(family, q, values).noise(t)
+            family.switch(places, now >= greatest_of_each_state(table, now) - 2 * noise, q[1])
+            values = [family.chosen(part, places) for part in q]
+            lines = Lines.of(family, q, values)
+            end = min(end, lines.crossing(t))
+        end = high if _coincide(lines, end, high) else end
+        if end == high or not _coincide(lines, t, end):
+            yield Piece(t, end, lines.tied)
+        t = end
+
+
+def _coincide(lines: Lines, first: Any, second: Any) -> bool:
+    """Whether rounding alone may have put two values of t apart."""
+    if not lines.slope_size:
+        return bool(first == second)
+    return bool(abs(second - first) <= _LEVEL * (lines.base_size / lines.slope_size + abs(first)))
