@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from bellwork.cli import console
+from bellwork.cli import console, presenting
 from bellwork.cli.request import Request, digits_option, output_option, takes_request
 from bellwork.errors import ModelError
 
@@ -26,10 +26,10 @@ from bellwork.errors import ModelError
 @click.option("--size", metavar="WxH", help="In inches, such as 8x4.5.")
 @click.option("--dpi", type=float, metavar="N", help="Pixels to the inch; 150, or 100 in a GIF.")
 @digits_option
-@click.option("--policy", metavar="NAME", help="Evaluate a policy: random, or one action.")
+@presenting.policy_option
 @click.option("--count", type=int, metavar="K", help="Draw this many sweeps.")
 @click.option("--show", metavar="K,K,…", help="Draw these sweeps, such as 1,2,3,10.")
-@click.option("--in-place", is_flag=True, default=None, help="Sweep in place.")
+@presenting.in_place_option
 @takes_request()
 def plot(
     request: Request,
@@ -52,6 +52,8 @@ def plot(
     if output.exists() and Path(request.source).exists() and output.samefile(request.source):
         raise ModelError(f"{output}: this is the map being read. Give the picture another name.")
     options |= request.solver_options
+    options["policy"] = presenting.read_policy_flag(options["policy"])
+    options["in_place"] = options["in_place"] or None
     options["size"] = _numbers(size, float, "--size", "8x4.5")
     options["show"] = _numbers(show, int, "--show", "1,2,3,10")
     model = request.model

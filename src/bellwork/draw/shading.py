@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bellwork.arrays import Array, Floats
-from bellwork.draw.terminal import decimal_text, true_decimals
+from bellwork.draw.terminal import decimal_text, printable, true_decimals
 from bellwork.model.cells import Cell
 from bellwork.model.grid import Grid
 
@@ -25,7 +25,7 @@ _SAMPLE = 50_000
 
 
 def rgb(*colours: str) -> Floats:
-    return np.array([list(bytes.fromhex(colour[1:])) for colour in colours]) / 255
+    return np.array([[part / 255 for part in bytes.fromhex(colour[1:])] for colour in colours])
 
 
 def ink_on(colour: Floats) -> str:
@@ -47,7 +47,7 @@ def finite_sample(values: Floats) -> Floats:
     flat = np.asarray(values, float).ravel()
     finite = np.isfinite(flat)
     if len(flat) <= _SAMPLE or not finite.any():
-        return flat[finite]
+        return np.compress(finite, flat)
     some = np.random.default_rng(0).integers(len(flat), size=_SAMPLE)
     ends = flat.min(where=finite, initial=math.inf), flat.max(where=finite, initial=-math.inf)
     return np.append(flat[some[finite[some]]], ends)
@@ -58,6 +58,8 @@ class Scale(NamedTuple):
 
     knots: Floats
     palette: Sequence[str] = SEQUENTIAL
+    is_cut: bool = False  # whether a few values lie below the first knot
+    error_bound: float = 0
 
     @classmethod
     def linear(cls, values: Floats, error_bound: float = 0, diverging: bool = False) -> "Scale":
@@ -75,17 +77,21 @@ class Scale(NamedTuple):
         """Linear, or by rank where most states would share one colour, as far from a goal."""
         sample = finite_sample(values)
         linear = cls.linear(sample, error_bound)
-        if len(sample) < 2:
+        if len(sample) < 40:
             return linear
         quantiles = np.quantile(sample, np.linspace(0, 1, 201), method="nearest")
-        if quantiles[170] - quantiles[30] > 0.15 * np.ptp(linear.knots):
+        span, bulk = np.ptp(linear.knots), quantiles[170] - quantiles[30]
+        kept = quantiles[-1] - quantiles[6]
+        if 2 * error_bound < 0.3 * kept < bulk and kept < 0.65 * span:  # a few cells, walled in
+            return cls(quantiles[[6, -1]], is_cut=True)
+        if bulk > 0.15 * span:
             return linear
         knots = [quantiles[0]]
         for value in quantiles[1:]:
             # A discount leaves values far below the bound that still differ by whole factors.
             if value - knots[-1] > min(error_bound, 0.2 * max(abs(value), abs(knots[-1]))):
                 knots.append(value)
-        return cls(np.array(knots)) if len(knots) > 10 else linear
+        return cls(np.array(knots), error_bound=error_bound) if len(knots) > 10 else linear
 
     def paler(self) -> "Scale":
         return self._replace(palette=PALE) if self.palette == SEQUENTIAL else self
@@ -114,7 +120,7 @@ class Window(NamedTuple):
     @classmethod
     def around_floor(cls, grid: Grid) -> "Window":
         """The whole grid, less any wide border of walls, such as a robot's map has."""
-        is_open, spans = grid.is_state.reshape(grid.shape), []
+        is_open, spans = grid.is_state.reshape(grid.shape), list[slice]()
         for used in (np.flatnonzero(is_open.any(axis=1)), np.flatnonzero(is_open.any(axis=0))):
             size, margin = grid.shape[len(spans)], 3 + int(used[-1] - used[0]) // 50
             spans.append(
@@ -192,6 +198,12 @@ def short_numbers(
     return write
 
 
+def brief(name: object, most: int = 40) -> str:
+    """A user's name for something, cut short where it would crowd out the picture."""
+    text = printable(str(name)[: most + 1])
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def reward_text(reward: Any) -> str:
     return f"{float(reward):+.4g}".replace("-", "−") if reward else "0"
 
@@ -200,4 +212,4 @@ def fixed_label(grid: Grid, cell: Cell, value: Any, write: Callable[[Any], str])
     """What a cell with its own colour says: its value if it has one, or else what it pays."""
     if cell.terminal and value == value and (value or grid.settings.reward_on == "exit"):
         return reward_text(value) if value == cell.reward else write(value)
-    return reward_text(cell.reward) if cell.reward else cell.symbol
+    return reward_text(cell.reward) if cell.reward else "" if cell.wall else brief(cell.symbol, 6)

@@ -38,7 +38,9 @@ def arrange(sizes: Array, edges: Integers, lengths: Floats, first: int) -> Array
 def curve(begin: complex, end: complex, bend: float) -> Array:
     """Points along what Matplotlib draws for the connection style arc3."""
     control = (begin + end) / 2 - 1j * bend * (end - begin)
-    return (1 - _ALONG) ** 2 * begin + 2 * _ALONG * (1 - _ALONG) * control + _ALONG**2 * end
+    return np.asarray(
+        (1 - _ALONG) ** 2 * begin + 2 * _ALONG * (1 - _ALONG) * control + _ALONG**2 * end
+    )
 
 
 def clearance(points: Array, centres: Array, sizes: Array) -> Floats:

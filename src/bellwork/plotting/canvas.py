@@ -17,12 +17,13 @@ from matplotlib.font_manager import fontManager
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from bellwork.draw.shading import FAINT as FAINT
 from bellwork.draw.shading import INK as INK
 from bellwork.draw.shading import MUTED as MUTED
 from bellwork.draw.shading import Scale
-from bellwork.draw.terminal import printable
+from bellwork.draw.terminal import bound_text, printable
 from bellwork.errors import ModelError
 from bellwork.formats.files import replacing
 
@@ -93,12 +94,6 @@ def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
         figure.savefig(scratch, format=suffix[1:], dpi="figure", **options)
 
 
-def brief(name: object, most: int = 40) -> str:
-    """A user's name for something, cut short where it would crowd out the picture."""
-    text = printable(str(name)[: most + 1])
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
 def set_title(axes: Axes, title: str, size: float = LABEL_SIZE + 1) -> None:
     axes.set_title(title, fontsize=size, color=INK, **PLAIN)
 
@@ -129,17 +124,41 @@ def mappable(scale: Scale) -> ScalarMappable:
 
 def add_colourbar(axes: Axes, scale: Scale, label: str) -> Axes:
     """A bar beside the axes, and as tall."""
-    place = axes.inset_axes((1.025, 0, 0.03, 1))
-    bar = axes.figure.colorbar(mappable(scale), cax=place)
+    figure, place = axes.figure, axes.inset_axes((1, 0, 1, 1))
+
+    def locate(*_: object) -> Bbox:
+        box, inch = axes.get_window_extent(), figure.dpi
+        height = max(box.height, 1.2 * inch)
+        bounds = box.x1 + 0.2 * inch, (box.y0 + box.y1 - height) / 2, 0.18 * inch, height
+        return Bbox.from_bounds(*bounds).transformed(figure.transSubfigure.inverted())
+
+    place.set_axes_locator(locate)
+    bar = figure.colorbar(mappable(scale), cax=place, extend="min" if scale.is_cut else "neither")
     if scale.is_ranked:
-        last, label = len(scale.knots) - 1, f"{label}, coloured by rank"
-        ticks = [round(last * sixth / 6) for sixth in range(7)]
-        texts = {f"{scale.knots[tick]:.3g}".replace("-", "−"): tick / last for tick in ticks[::-1]}
-        bar.set_ticks(list(texts.values()), labels=list(texts))
+        ticks, label = _rank_ticks(scale), f"{label}, coloured by rank"
+        bar.set_ticks(list(ticks.values()), labels=[text.replace("-", "−") for text in ticks])
     bar.set_label(label, fontsize=LABEL_SIZE, color=INK, **PLAIN)
     place.tick_params(colors=MUTED, labelsize=SMALL_SIZE - 1)
-    place.spines[:].set_visible(False)
+    place.spines[:].set_color(FAINT)
     return place
+
+
+def _rank_ticks(scale: Scale) -> dict[str, float]:
+    """Labels and their heights. Values that the bound cannot tell from 0 share one label."""
+    last, ticks, tiny = len(scale.knots) - 1, dict[str, float](), list[float]()
+    for sixth in range(6, -1, -1):
+        if abs(value := scale.knots[round(last * sixth / 6)]) > scale.error_bound:
+            ticks.setdefault(
+                f"{value:.0e}"
+                if abs(value) < 1e-4
+                else f"{value:,.{3 if abs(value) < 1e3 else 6}g}",
+                sixth / 6,
+            )
+        else:
+            tiny.append(sixth / 6)
+    if tiny:
+        ticks[f"within\n{bound_text(scale.error_bound)}\nof 0"] = sum(tiny) / len(tiny)
+    return ticks
 
 
 def add_key(holder: Axes | Figure, entries: Sequence[Artist], **placing: Any) -> Legend:

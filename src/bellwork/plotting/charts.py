@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bellwork.arrays import Floats, Integers, owners_of
-from bellwork.draw.shading import PATH, Scale, finite_sample, ink_on, short_numbers
+from bellwork.draw.shading import PATH, Scale, brief, finite_sample, ink_on, short_numbers
 from bellwork.errors import ModelError
 from bellwork.model.base import Model
 from bellwork.plotting.canvas import (
@@ -26,7 +26,6 @@ from bellwork.plotting.canvas import (
     FittedText,
     add_colourbar,
     add_key,
-    brief,
     style_chart,
 )
 from bellwork.plotting.heatmap import action_table
@@ -80,8 +79,11 @@ def draw_profile(axes: Axes, model: Model, values: Floats, label: str, /, **styl
         x, across = np.linspace(0, 100, len(y)), "States, from the lowest value to the highest"
         axes.xaxis.set_major_formatter(PercentFormatter())
     style_chart(axes, across, label)
-    marker = "o" if len(x) <= MAX_NAMED else ""
-    return axes.plot(x, y, **{"color": SERIES[0], "lw": 2.2, "marker": marker} | style)[0]
+    style = {"color": SERIES[0], "lw": 2.2, "marker": "o" if len(x) <= MAX_NAMED else "", **style}
+    finite = y[np.isfinite(y)]
+    if len(finite) > MAX_NAMED and abs(np.diff(finite)).mean() > 0.05 * np.ptp(finite):
+        style |= {"ls": "none", "marker": "o", "ms": 3}  # a line would only scribble
+    return axes.plot(x, y, **style)[0]
 
 
 def draw_bars(
@@ -131,11 +133,12 @@ def draw_choices(axes: Axes, solution: Solution) -> None:
     pairs = solution.pairs(np.arange(model.n_states))
     owner = owners_of(pairs.first)
     is_taken = pairs.action == policy[owner]
-    size, key = float(np.clip(500 / model.n_states, 2, 6)), list[Artist]()
-    for shown, label, style in (
+    size, key = float(np.clip(500 / model.n_states, 3, 6)), list[Artist]()
+    kinds: list[tuple[Any, str, dict[str, Any]]] = [
         (pairs.is_best & ~is_taken, "as good", {"mfc": "w", "mec": MUTED}),
         (is_taken, "policy", {"color": PATH}),
-    ):
+    ]
+    for shown, label, style in kinds:
         if shown.any():
             x, y = places[owner[shown]], heights[pairs.action[shown]]
             key += axes.plot(x, y, "o", ms=size, label=label, rasterized=len(x) > 5_000, **style)
@@ -181,7 +184,7 @@ def draw_q_table(axes: Axes, solution: Solution, digits: int | None) -> None:
     states = np.flatnonzero(~model.is_terminal)
     if not 0 < len(states) <= MAX_NAMED or len(model.actions) > MAX_ACTIONS:
         raise ModelError(
-            f"A picture of Q without a grid is for 1 to {MAX_NAMED} states with up to {MAX_ACTIONS} "
+            f"Without a grid, Q is drawn for 1 to {MAX_NAMED} states and up to {MAX_ACTIONS} "
             "actions. Draw the values, or write Q to a file with bellwork solve."
         )
     q, best = action_table(solution, states)
@@ -203,7 +206,7 @@ def draw_q_table(axes: Axes, solution: Solution, digits: int | None) -> None:
                 lw=1.8,
             )
     names = [brief(model.action_name(action), 24) for action in range(len(model.actions))]
-    slant: dict[str, Any] = {"rotation": 30, "ha": "left"} if max(map(len, names)) > 10 else {}
+    slant: dict[str, Any] = {"rotation": 30, "ha": "left"} if max(map(len, names)) > 12 else {}
     axes.xaxis.tick_top()
     axes.set_xticks(range(len(names)), names, **PLAIN, **slant)
     axes.set_yticks(range(len(states)), [brief(name) for name in model.names(states)], **PLAIN)

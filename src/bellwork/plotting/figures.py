@@ -1,21 +1,24 @@
 """`plot`: check the request, choose the picture, and save it."""
 
+import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bellwork.draw.shading import Window
+from bellwork.draw.terminal import printable
 from bellwork.errors import ModelError, suggestion
 from bellwork.model.base import Model
 from bellwork.model.cells import position
 from bellwork.model.numbers import as_count, as_number
 from bellwork.plotting import pages
 from bellwork.plotting.canvas import DPI, SUFFIXES, check_suffix, save_figure
-from bellwork.plotting.history import History
+from bellwork.plotting.history import History, limit_of
 from bellwork.plotting.pages import Page
 from bellwork.solving.api import solve
 from bellwork.solving.driver import Progress
@@ -116,31 +119,38 @@ def _solution(subject: Any, options: dict[str, Any], progress: Any) -> Solution:
     if any(name in options for name in _OF_SWEEPS):
         last: Sweep = deque(_sweeps(subject, None, options)[1], maxlen=1)[0]
         return last.solution()
-    if isinstance(subject, Model):
-        if "policy" not in options:
-            return solve(subject, progress=progress, **options)
+    if not isinstance(subject, Model):
+        _refuse_options(options)
+        solution: Solution = subject.solution_at(-1) if isinstance(subject, Sweeps) else subject
+    elif "policy" in options:
         given = {name: options.pop(name) for name in _OF_SOLVING if name in options}
-        return Board(subject, **options).solve(progress=progress, **given)
-    _refuse_options(options)
-    solution: Solution = subject.solution_at(-1) if isinstance(subject, Sweeps) else subject
+        solution = limit_of(Board(subject, **options), progress=progress, **given)
+    else:
+        solution = solve(subject, progress=progress, **options)
+    for note in solution.notes:
+        logging.getLogger("bellwork").info("%s", printable(note))
     return solution
 
 
 def _sweeps(subject: Any, show: Any, options: dict[str, Any]) -> tuple[Sweeper, Any, list[int]]:
     """What makes the sweeps, the sweeps themselves, and the numbers of those asked for."""
-    show = subject.shown if show is None and isinstance(subject, Sweeps) else show
     show = [] if show is None else show if isinstance(show, Iterable) else [show]
-    if isinstance(subject, Sweeps):
-        _refuse_options(options)
     last = subject.count if isinstance(subject, Sweeps) else options.get("count", MAX_SWEEPS)
     wanted = sorted({as_count(k, "A sweep to show", 0, as_count(last, "count")) for k in show})
     if isinstance(subject, Sweeps):
+        _refuse_options(options)
         return subject.sweeper, subject.steps, wanted
     if "max_iterations" in options:
         raise ModelError("Sweeps take a count, not max_iterations.")
     if isinstance(subject, Solution) and subject.method == "evaluation" and "policy" not in options:
         raise ModelError("To draw the sweeps that evaluate a policy, give the model and policy=.")
-    sweeper = Sweeper(subject, **({"count": wanted[-1]} if wanted else {}) | options)
+    options = {"count": wanted[-1], **options} if wanted else options
+    sweeper = Sweeper(subject, **options)
+    if sweeper.count is None and sweeper.board.gamma == 1 and not sweeper.by_rounds:
+        # Most maps have a walled-in cell, whose value would fall for ever: start it at the limit.
+        limit = sweeper.board.solve().values.astype(float)
+        if np.isinf(limit).any() and "values" not in options:
+            sweeper = Sweeper(subject, values=np.where(np.isinf(limit), limit, 0), **options)
     return sweeper, sweeper, wanted
 
 
@@ -156,7 +166,7 @@ def _window(model: Model, corners: Any) -> Window | None:
     if grid is None or corners is None:
         if corners is not None:
             raise ModelError("A window is part of a grid, and this model has none.")
-        return grid and Window.around_floor(grid)
+        return None if grid is None else Window.around_floor(grid)
     corners = corners.split(":") if isinstance(corners, str) else corners
     if not isinstance(corners, Sequence) or len(corners) != 2:
         raise ModelError("A window is two opposite corners, such as 0,0:9,19.")

@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Patch
 
-from bellwork.draw.shading import FLOOR, PATH, Scale, ink_on, reward_text, rgb, short_numbers
+from bellwork.draw.shading import FLOOR, PATH, Scale, brief, ink_on, reward_text, rgb, short_numbers
 from bellwork.draw.terminal import width
 from bellwork.errors import ModelError
 from bellwork.model.base import Choice, Model
 from bellwork.plotting.arranging import arrange, best_bend, clearance, curve
-from bellwork.plotting.canvas import INK, MUTED, FittedText, brief, points_per_unit
+from bellwork.plotting.canvas import INK, MUTED, FittedText, points_per_unit
 from bellwork.solving.solution import Solution
 
 MAX_STATES, MAX_EDGES = 40, 200

@@ -13,12 +13,15 @@ from bellwork.arrays import Flags, Floats, Integers, owners_of
 from bellwork.draw import shading
 from bellwork.draw.shading import Scale, fixed_colour, ink_on, shaded_values, short_numbers
 from bellwork.model.base import EXIT, Model
-from bellwork.plotting.board import Board
+from bellwork.plotting.board import Board, centred_arrow
 from bellwork.plotting.canvas import LETTER_WIDTH, add_colourbar, mappable, set_title
+from bellwork.plotting.furniture import furnish
 from bellwork.solving.routes import Route
 from bellwork.solving.solution import Solution
 
 MAX_PIXELS = 2_000  # along a side
+EASY_FONT_POINTS = 8.5
+_RECTANGLE = ((-1, -1), (1, -1), (1, 1), (-1, 1))
 ARROW_SPACING = 24  # points, on a map too large for an arrow in each cell
 
 
@@ -54,10 +57,10 @@ def draw_table(
     scale = scale.paler() if board.has_tiles else scale
     look = Look(scale, short_numbers(shaded, digits))
     paint(board, values, look, has_arrows=actions is not None, shaded=shaded)
-    board.furnish()
+    furnish(board)
     if actions is not None and board.has_tiles:
         chosen = np.asarray(actions, bool).reshape(model.n_states, -1)
-        board.arrows(chosen[board.cells], board.has_numbers)
+        board.arrows(chosen[board.cells])
     if marked is not None:
         mark(board, np.asarray(marked, bool).ravel(), "marked")
     if colourbar is not None:
@@ -78,13 +81,13 @@ def draw_solution(
     """The values with every best action, and the route."""
     on_path = route.states if route else ()
     paint(board, values, look, has_arrows=True, on_path=on_path, shaded=shaded)
-    board.furnish()
+    furnish(board)
     steps = draw_route(board, route)
     if board.has_tiles:
         best = action_table(solution, board.cells)[1]
         # Where every action is as hopeless as the next, there is no policy to show.
         best &= ~(best.all(axis=1) & np.isinf(values[board.cells].astype(float)))[:, None]
-        board.arrows(best, board.has_numbers and look.write is not None, steps)
+        board.arrows(best, steps)
     else:
         _draw_flow(board, solution, values, look.scale)
 
@@ -125,56 +128,61 @@ def paint(
     for infinity, colour in shading.INFINITE.items():
         if (shaded == infinity).any():
             board.explain(f"worth {'−' * (infinity < 0)}∞", Patch(facecolor=colour))
-    if not board.has_numbers:
-        return
-    write = look.write or short_numbers(shaded)
+    if board.has_numbers:
+        _write_values(board, values[board.cells].tolist(), look, has_arrows, set(on_path))
+
+
+def _write_values(
+    board: Board, values: list[Any], look: Look, has_arrows: bool, on_path: set[int]
+) -> None:
+    write = look.write or short_numbers(np.array(values))
+    is_fixed = [fixed_colour(kind) is not None for kind in board.kinds]
     texts = [
-        ""
-        if kind.wall or not (look.write or fixed_colour(kind))
-        else shading.fixed_label(grid, kind, value, write)
-        if fixed_colour(kind)
+        shading.fixed_label(board.grid, kind, value, write)
+        if fixed
         else write(value)
-        for kind, value in zip(board.kinds, values[board.cells].tolist(), strict=True)
+        if look.write
+        else ""
+        for kind, value, fixed in zip(board.kinds, values, is_fixed, strict=True)
     ]
-    longest = look.longest or max(
-        (width_of(text) for text, k in zip(texts, board.kinds, strict=True) if not fixed_colour(k)),
-        default=1,
-    )
-    room, most = (0.55, 0.22) if has_arrows else (0.8, 0.3)
-    most += 0.08 * (board.points < 40)
-    passed = set(on_path)
-    for index, kind, text, colour in zip(
-        board.cells.tolist(), board.kinds, texts, board.colours, strict=True
-    ):
-        if text:
-            (y, x), is_fixed = divmod(index, grid.shape[1]), fixed_colour(kind) is not None
-            height = min(most, room / (max(longest, 1) * LETTER_WIDTH))
-            if is_fixed:
-                height = min(most + 0.04, 0.7 / (width_of(text) * 0.75))
-            # The path passes behind the number.
-            backing = {"boxstyle": "round,pad=0.2", "fc": colour, "ec": "none"}
-            style: dict[str, Any] = {"bbox": backing} if index in passed else {}
-            weight = "bold" if is_fixed else "normal"
-            write_number(board, x, y, text, height, color=ink_on(colour), weight=weight, **style)
+    numbers = [text for text, fixed in zip(texts, is_fixed, strict=True) if not fixed]
+    letters = (look.longest or max([1, *map(width_of, numbers)])) * LETTER_WIDTH
+    most = 0.22 if board.points >= 40 else 0.32
+    height = min(most, 0.55 / letters) if has_arrows else min(most + 0.06, 0.82 / letters)
+    is_cramped = height < most and height * board.points < EASY_FONT_POINTS
+    if has_arrows and is_cramped and not any("/" in text for text in numbers):
+        board.drop, height = 0.21, min(0.32, 0.82 / letters)
+    board.is_written = look.write is not None
+    for place, text in enumerate(texts):
+        index, colour = int(board.cells[place]), board.colours[place]
+        (y, x), style = divmod(index, board.grid.shape[1]), dict[str, Any](color=ink_on(colour))
+        if index in on_path:  # the path passes behind the number
+            style["bbox"] = {
+                "boxstyle": f"round,pad={0.2 - board.drop * 0.8}",
+                "fc": colour,
+                "lw": 0,
+            }
+        if text and is_fixed[place]:
+            size = min(most + 0.04, 0.7 / (width_of(text) * 0.75))
+            write_number(board, x, y, text, size, weight="bold", **style)
+        elif text:
+            write_number(board, x, y - 1.1 * board.drop, text, height, **style)
 
 
 def width_of(number: str) -> int:
-    """In characters. A long fraction is written with its numerator above its denominator."""
-    return max(map(len, number.split("/"))) if len(number) > 5 else len(number)
+    """In characters. A fraction, unless tiny, has its numerator above its denominator."""
+    return max(map(len, number.split("/"))) if len(number) > 3 else len(number)
 
 
 def write_number(board: Board, x: float, y: float, text: str, height: float, **style: Any) -> None:
     if width_of(text) < len(text):
-        height, (above, below) = min(height, 0.2), text.split("/")
+        height, (above, below) = min(height, 0.17), text.split("/")
         board.write(x, y, f"{above}\n{below}", height, va="center", linespacing=1.3, **style)
         half = width_of(text) * height * LETTER_WIDTH / 2
         bar = [(x + side * half, y + edge * height / 32) for side, edge in _RECTANGLE]
         board.shapes([bar], color=style["color"], linewidths=0, zorder=7)
     else:
         board.write(x, y, text, height, **style)
-
-
-_RECTANGLE = ((-1, -1), (1, -1), (1, 1), (-1, 1))
 
 
 def mark(board: Board, marked: Flags, label: str) -> None:
@@ -202,5 +210,6 @@ def _draw_flow(board: Board, solution: Solution, values: Floats, scale: Scale) -
     actions, here = solution.policy.ravel()[cells], values[cells].astype(float)
     keep = (actions >= 0) & np.isfinite(here)
     inks = [ink_on(colour) for colour in scale.colours(here[keep])]
-    if inks:
-        board.sparse_arrows(cells[keep], actions[keep], spacing * 0.75, facecolors=inks, alpha=0.6)
+    if inks and board.axes.get_aspect() == 1:
+        outline, style = centred_arrow(0.8) * spacing * 0.75, {"linewidths": 0, "alpha": 0.6}
+        board.pointers(cells[keep], actions[keep], outline, facecolors=inks, **style)

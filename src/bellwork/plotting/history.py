@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -17,13 +17,18 @@ from PIL import Image
 
 from bellwork.arrays import Flags, Floats
 from bellwork.draw.shading import Scale, Window, finite_sample, shaded_values, short_numbers
+from bellwork.errors import ModelError
 from bellwork.formats.files import replacing
 from bellwork.plotting.board import MAX_NUMBERED, Board
 from bellwork.plotting.canvas import INK, MUTED, SERIES, add_key, style_chart
 from bellwork.plotting.charts import draw_profile
+from bellwork.plotting.furniture import furnish
 from bellwork.plotting.heatmap import Look, action_table, draw_route, mark, paint, width_of
+from bellwork.solving.api import evaluate, solve
 from bellwork.solving.driver import Progress
-from bellwork.teach.sweeping import Sweep, Sweeper, differs
+from bellwork.solving.solution import Solution
+from bellwork.teach import board as teaching
+from bellwork.teach.sweeping import Sweep, Sweeper
 
 MAX_PANELS, MAX_FRAMES = 12, 64
 _KEPT_VALUES, _ALWAYS_KEPT = 40_000_000, 12
@@ -51,6 +56,7 @@ class History:
     ) -> None:
         self.sweeper, self.model = sweeper, sweeper.board.model
         self.unit = "Round" if sweeper.by_rounds else "Sweep"
+        self.is_optimal = sweeper.by_rounds or sweeper.board.policy is None
         self.residuals: list[float] = []
         self.errors: list[float] = []
         self.frames: list[Frame] = []
@@ -64,7 +70,9 @@ class History:
                 self.residuals.append(float(sweep.residual))
             if limit is not None:
                 self.errors.append(_distance(sweep.values, *limit))
-            changed = differs(sweep.values, before) if is_small and before is not None else None
+            changed = (
+                teaching.differs(sweep.values, before) if is_small and before is not None else None
+            )
             before, self.last = sweep.values, Frame(sweep, changed)
             if sweep.number in always or sweep.number % stride == 0:
                 self.frames.append(self.last)
@@ -76,21 +84,23 @@ class History:
                 progress(Progress(sweep.number, math.inf, time.perf_counter() - began))
         if self.frames[-1] is not self.last:
             self.frames.append(self.last)
+        if sweeper.by_rounds and len(self.frames) > 1 and 0 not in wanted:
+            del self.frames[0]  # no policy earns the starting table
 
     def _limit(self) -> tuple[Floats, float] | None:
         """What the sweeps tend to, and how well that is known."""
         board = self.sweeper.board
-        if board.criterion.horizon is not None or (
-            self.sweeper.by_rounds and board.policy is not None
-        ):
+        if board.criterion.horizon is not None:
             return None
-        solution = board.solve(tol=1e-9)
+        solution = limit_of(board, is_improved=self.sweeper.by_rounds, tol=1e-9)
         return solution.values.astype(float), solution.error_bound
 
     def panels(self, wanted: Sequence[int], is_detailed: bool) -> list[Frame]:
         """Those wanted, or all of a short run, or six: early ones count only where cells show."""
         frames = self.frames
         if wanted:
+            if wanted[-1] > len(self.residuals):
+                raise ModelError(f"There are only {len(self.residuals):,} {self.unit.lower()}s.")
             return [frame for frame in frames if frame.sweep.number in wanted]
         if self.sweeper.count is None and len(frames) > 2 and self.residuals[-1] == 0:
             frames = frames[:-1] if frames[-2].sweep.number == len(self.residuals) - 1 else frames
@@ -102,6 +112,15 @@ class History:
         )
         numbers = np.array([frame.sweep.number for frame in frames])
         return [frames[i] for i in np.unique([abs(numbers - k).argmin() for k in targets])]
+
+    def telling(self, frames: Sequence[Frame]) -> list[Frame]:
+        """The frames, without their changes where nearly every cell would be marked in each."""
+        counts = [np.count_nonzero(f.changed) for f in frames if f.changed is not None]
+        if not counts or min(counts[:3]) < 0.9 * np.count_nonzero(
+            self.model.is_state & ~self.model.is_terminal
+        ):
+            return list(frames)
+        return [Frame(frame.sweep, None) for frame in frames]
 
     def look(self, frames: Sequence[Frame], window: Window, digits: int | None) -> Look:
         """One scale and one format for all the frames."""
@@ -121,7 +140,11 @@ class History:
     def caption(self, sweep: Sweep) -> str:
         if not sweep.number:
             return f"{self.unit} 0"
-        change = f"largest change {float(sweep.residual):.3g}" if sweep.residual else "no change"
+        change = (
+            f"largest change {float(sweep.residual):.3g}".replace("e-0", "e-")
+            if sweep.residual
+            else "no change"
+        )
         return f"{self.unit} {sweep.number:,}: {change}"
 
     def draw_frame(self, board: Board, frame: Frame, look: Look, with_path: bool = False) -> None:
@@ -130,11 +153,11 @@ class History:
         route = solution.route() if solution and with_path and self.model.starts else None
         on_path = route.states if route else ()
         paint(board, frame.sweep.values.ravel(), look, has_arrows=True, on_path=on_path)
-        board.furnish()
+        furnish(board)
         steps = draw_route(board, route)
         if solution and board.has_tiles:
             best = action_table(solution, board.cells)[1]
-            board.arrows(best & ~best.all(axis=1, keepdims=True), board.has_numbers, steps)
+            board.arrows(best & ~best.all(axis=1, keepdims=True), steps)
             board.explain("greedy action", Line2D([], [], marker=">", color=INK, linestyle="none"))
         if frame.changed is not None and board.has_numbers and not with_path:
             mark(board, frame.changed.ravel(), "changed")
@@ -150,47 +173,42 @@ class History:
         return key
 
     def draw_convergence(self, axes: Axes) -> None:
-        gamma, is_optimal = float(self.sweeper.board.gamma), self.sweeper.board.policy is None
+        """On a log scale, unless the sweeps come to a sudden stop, which that could not show."""
+        finite = [amount for amount in self.residuals if 0 < amount < math.inf]
+        has_stopped = not self.residuals or self.residuals[-1] == 0
+        is_log = bool(finite) and not (has_stopped and finite[-1] > 1e-3 * max(finite))
+        target = "optimum" if self.is_optimal else "true values"
         key: list[Artist] = []
-        for first, amounts, label, colour, marker in (
-            (1, self.residuals, "largest change", SERIES[0], "o"),
-            (
-                0,
-                self.errors,
-                f"distance from the {'optimum' if is_optimal else 'true values'}",
-                SERIES[1],
-                "s",
-            ),
+        for first, amounts, label, marker in (
+            (1, self.residuals, "largest change", "o"),
+            (0, self.errors, f"distance from the {target}", "s"),
         ):
-            y = np.array([amount if 0 < amount < math.inf else math.nan for amount in amounts])
+            y = np.array(amounts)
+            y[np.isinf(y) | (is_log & (y == 0))] = math.nan
             if not np.isnan(y).all():
-                style = {"color": colour, "marker": marker if len(y) <= 40 else "", "lw": 2.2}
-                key += axes.plot(
-                    first + np.arange(len(y)), y, label=label, ms=9 - 3 * len(key), **style
-                )
-        axes.set_yscale("log")
-        if (
-            0 < gamma < 1
-            and not self.sweeper.by_rounds
-            and self.errors
-            and 0 < self.errors[0] < math.inf
-        ):
+                style: dict[str, Any] = {"color": SERIES[1 - first], "ms": 6 + 3 * first, "lw": 2.2}
+                style["marker"] = marker if len(y) <= 40 else ""
+                key += axes.plot(first + np.arange(len(y)), y, label=label, **style)
+        axes.set_yscale("log" if is_log else "linear")
+        if is_log and np.ptp(np.log10(axes.get_ylim())) < 1:
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_formatter("{x:g}")
+        gamma = float(self.sweeper.board.gamma)
+        if 0 < gamma < 1 and not self.sweeper.by_rounds and any(self.errors[:1]):
             axes.set_ylim(axes.get_ylim())
-            k = np.arange(len(self.errors))
-            label = "guarantee: at most γᵏ × the first distance"
+            k, label = np.arange(len(self.errors)), "guarantee: γᵏ × the first distance"
             key += axes.plot(k, self.errors[0] * gamma**k, "--", color=MUTED, label=label, zorder=1)
-        if self.residuals and self.residuals[-1] == 0:
-            number = self.residuals.index(0) + 1
-            label = f"no change in {self.unit.lower()} {number:,}"
-            key.append(
-                axes.axvline(number, color=SERIES[2], linestyle=":", linewidth=2.2, label=label)
-            )
         style_chart(axes, self.unit, "In the worst state")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-        for set_labels in (axes.yaxis.set_major_formatter, axes.yaxis.set_minor_formatter):
-            if np.ptp(np.log10(axes.get_ylim())) < 1:
-                set_labels("{x:g}")
         add_key(axes, key, loc="lower left", frameon=True, edgecolor="none")
+
+
+def limit_of(board: teaching.Board, is_improved: bool = False, **options: Any) -> Solution:
+    """What a board's policy earns, or the optimum where it has none or the policy is improved."""
+    options |= {"exact": board.exact, **board.criterion._asdict()}
+    if board.policy is None or is_improved:
+        return solve(board.model, **options)
+    return evaluate(board.model, board.policy, **options)
 
 
 def _distance(values: Floats, limit: Floats, error_bound: float) -> float:
@@ -208,28 +226,19 @@ def animate(
     path: str | os.PathLike[str],
 ) -> None:
     """Write a GIF that loops. The figure holds the last frame on entry, and again on return."""
-    canvas = FigureCanvasAgg(figure)
-
-    def photograph() -> Image.Image:
-        canvas.draw()  # type: ignore[no-untyped-call]
-        return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")  # type: ignore[no-untyped-call]
-
+    canvas: Any = FigureCanvasAgg(figure)
     with replacing(path) as scratch:
-        last = photograph()
+        figure.draw_without_rendering()
         figure.set_layout_engine("none")  # or the picture would shift as its title changes
-        # One palette for all, so nothing flickers. The middle frame has the colours of change.
-        both = Image.new("RGB", (last.width, 2 * last.height))
-        both.paste(last)
-        draw(frames[len(frames) // 2])
-        both.paste(photograph(), (0, last.height))
-        palette = both.quantize(256, Image.Quantize.FASTOCTREE)
         images = []
         for frame in frames:
             draw(frame)
-            images.append(photograph().quantize(palette=palette, dither=Image.Dither.NONE))
+            canvas.draw()
+            image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+            images.append(image.quantize(256, Image.Quantize.FASTOCTREE))
+        # The first few sweeps are the ones to follow by eye.
         each = min(max(_SECONDS_TO_PLAY / len(frames), 0.08), 0.8)
-        early = 0.5 if frames[min(len(frames), _ALWAYS_KEPT) - 1].sweep.number < _ALWAYS_KEPT else 0
-        seconds = [max(each, early * (frame.sweep.number < 6)) for frame in frames[:-1]]
+        seconds = [max(each, 0.5 * (frame.sweep.number < 6)) for frame in frames[:-1]]
         durations = [round(100 * time) * 10 for time in (*seconds, _LAST_FRAME_SECONDS)]
         images[0].save(
             scratch,

@@ -25,6 +25,7 @@ from bellwork.plotting.canvas import (
     new_figure,
     set_title,
 )
+from bellwork.plotting.furniture import furnish
 from bellwork.plotting.graph import Graph, reads_well
 from bellwork.plotting.heatmap import Look, draw_solution, paint
 from bellwork.plotting.history import MAX_PANELS, Frame, History, animate
@@ -67,7 +68,9 @@ class Page:
             cell, beside = max(cell, least), 0.6
         else:
             cell, beside = min(largest, (SLIDE[0] - 1) / width, 7.2 / height), 0.7 + _BAR_WIDTH
-        axes = self.axes(cell * width + beside, max(cell * height, 0.5) + 0.45)[0]
+        axes = self.axes(
+            cell * width + beside, max(cell * height, 0.5 if beside < 1 else 2) + 0.45
+        )[0]
         return Board(axes, model, self.window)
 
     def finish(self, axes: Axes, title: str, subtitle: str, key: Iterable[Artist] = ()) -> Figure:
@@ -85,7 +88,7 @@ def model(page: Page, model: Model) -> Figure:
         return _graph(page, model, None)
     board = page.board(model)
     paint(board, np.broadcast_to(math.nan, model.n_states), Look(Scale(np.array([0, 1])), None))
-    board.furnish()
+    furnish(board)
     title = "A {:,}×{:,} grid".format(*model.layout.shape)
     return page.finish(board.axes, title, "", board.key.values())
 
@@ -105,8 +108,8 @@ def solution(page: Page, solved: Solution, kind: str, start: object, has_path: b
         board.starts = [model.index(start)]
     shaded = shaded_values(board.grid, values, board.window)
     has_numbers = board.has_numbers and kind != "policy"
-    scale = (Scale.linear if board.has_numbers else Scale.revealing)(shaded, solved.error_bound)
-    scale = scale.paler() if board.has_numbers else scale
+    scale = Scale.revealing(shaded, solved.error_bound)
+    scale = scale.paler() if board.has_tiles else scale
     write = short_numbers(shaded, page.digits, solved.error_bound) if has_numbers else None
     route = solved.route(start) if has_path else None
     draw_solution(board, solved, values, Look(scale, write), route, shaded)
@@ -231,7 +234,7 @@ def sweeps(page: Page, history: History, wanted: Sequence[int]) -> Figure:
             add_key(axes, key)
         return page.finish(axes, *_heading(history), key)
     height, width = window.shape
-    frames = history.panels(wanted, height * width <= 400)
+    frames = history.telling(history.panels(wanted, height * width <= 400))
     if page.ax is not None and len(frames) > 1:
         raise ModelError("One axes holds one sweep. Say which, such as show=[2], or leave out ax.")
 
@@ -271,7 +274,7 @@ def animation(
     path: str | os.PathLike[str],
     show_path: bool,
 ) -> Figure:
-    frames = history.panels(wanted, True) if wanted else history.frames
+    frames = history.telling(history.panels(wanted, True) if wanted else history.frames)
     page.dpi, entries = page.dpi or _GIF_DPI, dict[str, Artist]()
     if window := page.window:
         axes, look = page.board(history.model).axes, history.look(frames, window, page.digits)
@@ -280,7 +283,7 @@ def animation(
         axes = page.axes(10, 5)[0]
         history.draw_curves(axes, frames)
         limits = axes.get_ylim()
-    is_answer = show_path and frames[-1].sweep.is_settled and history.sweeper.board.policy is None
+    is_answer = show_path and frames[-1].sweep.is_settled and history.is_optimal
 
     def draw(shown: Frame) -> None:
         if window is None:

@@ -11,6 +11,7 @@ from bellwork.draw.shading import PATH, Scale, ink_on, short_numbers
 from bellwork.errors import ModelError
 from bellwork.plotting.board import Board
 from bellwork.plotting.canvas import LETTER_WIDTH
+from bellwork.plotting.furniture import furnish
 from bellwork.plotting.heatmap import Look, action_table, paint, width_of, write_number
 from bellwork.solving.solution import Solution
 
@@ -41,12 +42,12 @@ def draw_q(board: Board, solution: Solution, digits: int | None) -> Scale | None
     places, actions = np.nonzero(~np.isnan(shades) & (steps != 0))
     is_best, colours = best[places, actions], colours[places, actions]
     centres = board.centres(board.cells[places])
-    has_diagonals = bool((abs(steps) > 1).any())
+    has_diagonals = board.has_diagonals
     outlines = centres[:, None] + np.array([_wedge(step, has_diagonals) for step in steps])[actions]
     thin = min(board.points / 90, 1)
     board.shapes(outlines, facecolors=colours, edgecolors="w", linewidths=thin, label="q")
     board.outline(board.cells[board.chooses], 0, edgecolors="w", linewidths=3 * thin)
-    board.furnish(corners_are_free=not has_diagonals)
+    furnish(board, corners_are_free=not has_diagonals)
 
     texts = [write(value) for value in q[places, actions].tolist()]
     room = 0.25 if has_diagonals else 0.32
@@ -55,7 +56,7 @@ def draw_q(board: Board, solution: Solution, digits: int | None) -> Scale | None
     # The best wedge points inwards, against its move, so an arrow must say which way it goes.
     head = _HEAD * (1 if has_numbers else 2.6) + 0.02 * has_diagonals
     style: dict[str, Any] = {"facecolors": PATH, "edgecolors": "w", "linewidths": 0.6 * thin}
-    board.pointers(board.cells[places[is_best]], actions[is_best], head, False, **style)
+    board.pointers(board.cells[places[is_best]], actions[is_best], head, **style)
     board.explain("best action", Line2D([], [], marker=">", ms=8, color=PATH, linestyle="none"))
     if not has_numbers:
         return scale
