@@ -25,9 +25,9 @@ class Entries:
         self.states = np.arange(self.size)
         self.first, pairs = model.dynamics.pairs(self.states)
         self.action = model.dynamics.action[pairs]
-        self.acts = np.diff(self.first) > 0
+        self.acts: Flags = np.diff(self.first) > 0
         self.ended = Problem(model.table, 1.0).ended
-        self.live = self.padded(~model.is_terminal) & ~self.ended
+        self.live: Flags = self.padded(~model.is_terminal) & ~self.ended
 
     @cached_property
     def owner(self) -> Integers:
