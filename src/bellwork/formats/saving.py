@@ -8,20 +8,52 @@ from typing import Any
 from bellwork.errors import ModelError
 from bellwork.formats.archive import open_saved, write_archive
 from bellwork.formats.files import replacing
+from bellwork.formats.jsonfile import solution_json
+from bellwork.formats.results import write_csv
+from bellwork.formats.results_xlsx import check_fits, write_xlsx
 from bellwork.formats.saved_model import pack_model, unpack_model
 from bellwork.formats.saved_solution import pack_solution, unpack_solution
 from bellwork.model.base import Model
 from bellwork.solving.solution import Solution
 
-SUFFIXES = (".npz",)
+SUFFIXES = (".csv", ".xlsx", ".json", ".npz")
 
 
 def save(subject: Model | Solution, path: str | os.PathLike[str]) -> None:
-    """Write a model or a solution to an .npz that `load` gives back whole."""
-    if not isinstance(subject, Model | Solution):
-        raise ModelError(f"Give a model or a solution to save, not {type(subject).__name__}.")
+    """Write a model or a solution to an .npz that `load` gives back whole.
+
+    A solution also goes to .csv, .xlsx or .json: its values, policy, ties and Q. The file is
+    replaced only once the new one is complete.
+    """
+    if not isinstance(subject, Model | Solution) or not isinstance(path, str | os.PathLike):
+        given = f"{type(subject).__name__} and {type(path).__name__}"
+        raise ModelError(f"Give a model or a solution, and then a path; not {given}.")
+    suffix = Path(path).suffix.lower()
+    if isinstance(subject, Model) and suffix != ".npz":
+        raise ModelError(f"{path}: A model is saved as .npz. Other formats are for solutions.")
+    check_destination(path, subject if isinstance(subject, Model) else subject.model)
     with replacing(path) as scratch:
-        _write_saved(subject, scratch)
+        if isinstance(subject, Model) or suffix == ".npz":
+            _write_saved(subject, scratch)
+        elif suffix == ".json":
+            with scratch.open("wb") as out:
+                out.writelines(solution_json(subject))
+        else:
+            (write_csv if suffix == ".csv" else write_xlsx)(subject, scratch)
+
+
+def check_destination(path: str | os.PathLike[str], model: Model | None = None) -> None:
+    """Refuse now what could not be written after a long solve."""
+    suffix, target = Path(path).suffix.lower(), Path(path).expanduser().resolve()
+    if suffix not in SUFFIXES:
+        raise ModelError(f"{path}: End the name in one of {', '.join(SUFFIXES)}.")
+    if not target.parent.is_dir():
+        raise ModelError(f"{path}: There is no folder {str(target.parent)!r}. Create it first.")
+    is_locked = target.exists() and not (target.is_file() and os.access(target, os.W_OK))
+    if is_locked or not os.access(target.parent, os.W_OK | os.X_OK):
+        raise ModelError(f"{path}: This cannot be written to. Choose another name or folder.")
+    if suffix == ".xlsx" and model:
+        check_fits(model)
 
 
 def read_saved(path: Path, **settings: Any) -> Model | Solution:

@@ -1,0 +1,135 @@
+"""Find a table's header, and which column holds what."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from bellwork.errors import ModelError, suggestion
+from bellwork.model.rows import COLUMNS
+
+ROWS_SEARCHED = 100
+WANTED = "state, action, next_state, probability, and reward or cost"
+
+_SYNONYMS = {
+    "state": "states, s, from, from state, state from, current, current state, source, "
+    "source state, src, origin, start state, condition, current condition, status, obs",
+    "action": "actions, a, act, decision, choice, control, option, move",
+    "next_state": "next states, next, s', s2, s1, sp, s prime, s next, next s, state', state next, "
+    "to, to state, state to, new state, successor, successor state, target, target state, "
+    "destination, destination state, dest, dst, end state, resulting state, outcome, next obs",
+    "probability": "probabilities, p, pr, prob, probs, proba, chance, likelihood, percent",
+    "reward": "rewards, r, rew, payoff, profit, revenue, income, utility",
+    "cost": "costs, c, expense, expenses, loss",
+    "terminated": "done",
+}
+_ROLES = {word.replace(" ", ""): r for r, words in _SYNONYMS.items() for word in words.split(",")}
+# For headings such as "Machine state" or "Cost per week". The first that fits decides.
+_PHRASES = {
+    "probability": r"(.* )?(probability|prob|chance)( of .*)?",
+    "cost": r"(.* )?costs?( (per|in|of) .*| eur| usd| gbp)?",
+    "reward": r"(.* )?(reward|profit|payoff)( (per|in|of) .*| eur| usd| gbp)?",
+    "next_state": r"(next|new) (.* )?(state|condition|status)|(state|condition) (next|after).*",
+    "state": r".* (state|condition)|(state|condition) (now|before|name|id)",
+    "action": r".* (action|decision)|action (taken|name|id)",
+}
+_EXACT, _SYNONYM, _PHRASE = range(3)
+
+
+class Header(NamedTuple):
+    titles: list[str]
+    places: dict[str, int]  # of each role's column; a cost column has the role "reward"
+    is_cost: bool
+    row: int  # counted from 0
+
+    @property
+    def ignored(self) -> list[str]:
+        used = self.places.values()
+        return [title for place, title in enumerate(self.titles) if title and place not in used]
+
+
+class Candidate(NamedTuple):
+    """The row that looks most like a header."""
+
+    score: int  # how many of the roles it names
+    row: int
+    titles: list[str]
+
+    @property
+    def is_whole(self) -> bool:
+        return self.score >= 4
+
+    @property
+    def is_plausible(self) -> bool:
+        return self.score >= 2
+
+
+def likeliest_header(rows: Iterable[Sequence[Any]]) -> Candidate:
+    best, searched = Candidate(0, 0, []), 0
+    for row, cells in enumerate(rows):
+        if any(cells):
+            titles = ["" if cell is None else str(cell).strip() for cell in cells]
+            score = len({found[0] for title in set(titles) if (found := _role(title))})
+            if score > best.score:
+                best = Candidate(score, row, titles)
+            searched += 1
+            if best.is_whole or searched == ROWS_SEARCHED:
+                break
+    return best
+
+
+def read_header(titles: list[str], row: int = 0) -> Header:
+    claims: dict[str, list[tuple[int, int]]] = {}
+    for place, title in enumerate(titles):
+        if found := _role(title):
+            claims.setdefault(found[0], []).append((found[1], place))
+    costs = claims.pop("cost", [])
+    if costs and "reward" in claims:
+        both = titles[min(claims["reward"])[1]], titles[min(costs)[1]]
+        raise ModelError(
+            "There is both a reward ({!r}) and a cost ({!r}). Put their difference in one column, "
+            "and remove the other.".format(*both)
+        )
+    places = {}
+    for role, claimed in (claims | ({"reward": costs} if costs else {})).items():
+        (rank, places[role]), *others = sorted(claimed)
+        if others and others[0][0] == rank:
+            raise ModelError(
+                f"The columns {titles[places[role]]!r} and {titles[others[0][1]]!r} could each be "
+                f"the {'cost' if claimed is costs else role}. Remove or rename one."
+            )
+    header = Header(titles, places, bool(costs), row)
+    for role in COLUMNS:
+        close = suggestion(role, map(str.lower, header.ignored[:1000]))
+        if role not in places and (role != "probability" or close):
+            listed = ", ".join(repr(title[:40]) for title in titles[:12] if title)
+            raise ModelError(
+                f"There is no {role} column among {listed or 'the headings'}.{close} "
+                f"Name the columns {WANTED}."
+            )
+    return header
+
+
+def frame_header(columns: Sequence[Any]) -> Header:
+    """A frame's columns by name; five that were never named are in the usual order."""
+    titles = [str(column).strip() for column in columns]
+    if [title.removeprefix("column_") for title in titles] == list("01234"):
+        titles = list(COLUMNS)
+    return read_header(titles)
+
+
+def _role(title: str) -> tuple[str, int] | None:
+    """What a heading names, and how surely."""
+    if len(title) > 100:
+        return None
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", title)).lower()
+    text = re.sub(r"\(.*\)|\[.*\]", " ", re.sub("[’′]", "'", text))
+    words = re.findall(r"[^\W_]+'?", text)
+    key = "".join(words)
+    for role in _SYNONYMS:
+        if key == role.replace("_", ""):
+            return role, _EXACT
+    if key in _ROLES:
+        return _ROLES[key], _SYNONYM
+    fitting = (role for role, phrase in _PHRASES.items() if re.fullmatch(phrase, " ".join(words)))
+    return next(((role, _PHRASE) for role in fitting), None)

@@ -1,0 +1,147 @@
+"""The cells of a Polars frame, whether the user's own or read from a file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from bellwork.arrays import Integers
+from bellwork.errors import ModelError
+from bellwork.formats.tables.cells import (
+    MAX_ROWS,
+    Amounts,
+    Body,
+    Coded,
+    coded,
+    coded_integers,
+    unread,
+)
+from bellwork.formats.tables.header import Header, frame_header
+from bellwork.formats.tables.numbers import PLAIN, TWO_FACED
+
+FAILURES = pl.exceptions.PolarsError, pl.exceptions.PanicException
+MAX_ROWS_PER_BYTE = 50  # of a Parquet file, beyond the first few million
+_SAMPLE = 2_000
+
+
+def frame_body(frame: Any) -> Body:
+    frame = frame.lazy().collect()
+    return body_of(frame, frame_header(frame.columns), range(1, frame.height + 1), "frame")
+
+
+def parquet_body(path: Path) -> Body:
+    try:
+        scan = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+        titles, count = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
+        if count > (limit := min(MAX_ROWS, 5_000_000 + MAX_ROWS_PER_BYTE * path.stat().st_size)):
+            raise ModelError(
+                f"The file declares {count:,} rows. The limit for one of its size is {limit:,}."
+            )
+        header = frame_header(titles)
+        frame = scan.select(
+            pl.nth(place) if place in header.places.values() else pl.lit(None).alias(title)
+            for place, title in enumerate(titles)
+        ).collect()
+    except FAILURES as error:
+        cause = str(error).partition("\n")[0][:100]
+        raise ModelError(f"The file is truncated, or is not Parquet ({cause}).") from None
+    return body_of(frame, header, range(1, frame.height + 1), "frame")
+
+
+def body_of(
+    frame: pl.DataFrame,
+    header: Header,
+    row_numbers: Sequence[int],
+    origin: Literal["text", "semicolons", "workbook", "frame"],
+) -> Body:
+    columns = {role: frame.to_series(place) for role, place in header.places.items()}
+    return Body(
+        header,
+        _coded(columns["state"], columns["next_state"]),
+        _coded(columns["action"]),
+        _amounts(columns["probability"]) if "probability" in columns else None,
+        _amounts(columns["reward"]),
+        _coded(columns["terminated"]) if "terminated" in columns else None,
+        row_numbers,
+        origin,
+    )
+
+
+def _coded(*columns: pl.Series) -> Coded:
+    if all(c.dtype in (pl.String, pl.Categorical, pl.Enum) for c in columns):
+        return _coded_text([column.cast(pl.String) for column in columns])
+    if all(column.dtype.is_integer() for column in columns):
+        narrowed = [column.cast(pl.Int64, strict=False) for column in columns]
+        if not any(column.has_nulls() for column in narrowed):
+            return coded_integers(*(column.to_numpy() for column in narrowed))
+    return coded(
+        *(map(_hashable, c.to_list()) if c.dtype.is_nested() else c.to_list() for c in columns)
+    )
+
+
+def _coded_text(columns: list[pl.Series]) -> Coded:
+    """Each column is looked up among the cells so far, and adds those that are new."""
+    known, codes = pl.Series(dtype=pl.String), []
+    for column in columns:
+        cells, lengths = _runs(column.fill_null(""))
+        if known.is_empty():
+            known = (cells if lengths is not None else cells.head(_SAMPLE)).unique(
+                maintain_order=True
+            )
+        places = np.arange(len(cells)) if cells.equals(known) else _looked_up(cells, known)
+        if len(missing := np.flatnonzero(places < 0)):
+            strangers = cells.gather(missing)
+            new = strangers.unique(maintain_order=True)
+            places[missing] = len(known) + _looked_up(strangers, new)
+            known = pl.concat([known, new])
+        codes.append(places if lengths is None else np.repeat(places, lengths))
+    return Coded(known.to_list(), codes)
+
+
+def _runs(column: pl.Series) -> tuple[pl.Series, Integers | None]:
+    """Where cells mostly repeat the one above: one cell of each run, and the runs' lengths."""
+    if len(column.head(_SAMPLE).rle()) > 0.6 * min(len(column), _SAMPLE):
+        return column, None
+    firsts = column.ne_missing(column.shift()).arg_true()
+    return column.gather(firsts), np.diff(firsts.to_numpy(), append=len(column))
+
+
+def _looked_up(cells: pl.Series, known: pl.Series) -> Integers:
+    """Each cell's place, or −1."""
+    place = pl.first().cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int64).fill_null(-1)
+    return cells.to_frame().select(place).to_series().to_numpy(writable=True)
+
+
+def _amounts(column: pl.Series) -> Amounts:
+    if column.dtype.is_numeric():
+        floats = column.cast(pl.Float64)
+    elif column.dtype == pl.String and column.head(_SAMPLE).n_unique() > _SAMPLE // 4:
+        floats = _plain_numbers(column)
+    else:
+        return unread(_coded(column))
+    values = floats.to_numpy()
+    return Amounts(values, _coded(column.gather(np.flatnonzero(np.isnan(values)))))
+
+
+def _plain_numbers(column: pl.Series) -> pl.Series:
+    """The cells that can mean only one thing. The first with each mark is left, to show its use."""
+    text = pl.first().str.strip_chars()
+    is_plain = text.str.contains(f"^{PLAIN}$") & ~text.str.contains(f"^{TWO_FACED}$")
+    number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    found = column.to_frame().select(
+        number=pl.when(is_plain).then(number),
+        point=text.str.contains(".", literal=True),
+        comma=text.str.contains(",", literal=True),
+    )
+    numbers = found["number"]
+    for mark in ("point", "comma"):
+        numbers = numbers.scatter((found[mark] & numbers.is_not_null()).arg_true().head(1), None)
+    return numbers
+
+
+def _hashable(cell: Any) -> Any:
+    if isinstance(cell, list | dict):
+        return tuple(map(_hashable, cell.values() if isinstance(cell, dict) else cell))
+    return cell
