@@ -113,7 +113,7 @@ def test_a_learners_table_may_be_off_while_its_policy_is_right():
         "My values\n\n0,81;0,9;1;0\n0,73;;0,9;0\n;;;\n0,66;0,73;0,81;0,73\n",
         "0,81 0,9 1 0\n0,73 # 0,9 0\n0,66 0,73 0,81 0,73\n",
         ",0,1,2,3\n0,0.81,0.9,1,0\n1,0.729,,0.9,0\n2,0.6561,0.729,0.81,0.729\n",
-        "| 81/100 | 9/10 | 1 | G |\n|---|---|---|---|\n| .729 | # | .9 | X |\n|.6561|.729|.81|.729|",
+        "| 81/100 | 9/10 | 1 | G |\n|---|---|---|\n| .729 | # | .9 | X |\n|.6561|.729|.81|.729|",
         str(V),
         repr(V),
         str(np.nan_to_num(Q).reshape(12, 4)),
@@ -216,7 +216,7 @@ def test_costs_horizons_and_average_reward():
     assert bw.check(model, {"a": 2, "b": 1})
     assert bw.check(model, {"a": "fast", "b": "slow"}).regret == 3
     assert bw.check(model, {"a": 5.0, "b": 1.0}).causes == ["direction"]
-    with pytest.raises(bw.ModelError, match="State b: 'fast' is not a legal action. Use slow"):
+    with pytest.raises(bw.ModelError, match=r"State b: 'fast' is not a legal action. Use slow"):
         bw.check(model, {"a": "slow", "b": "fast"})
     assert bw.check(FIRE, V * (STEPS <= 3), horizon=3)
     assert "horizon" in bw.check(FIRE, V, horizon=3).causes

@@ -59,7 +59,7 @@ class Detective:
                 break
         exact = {fit.finding.cause: fit.finding for fit in reversed(fits) if fit.is_exact}
         if exact:
-            return list(exact.values())[::-1]
+            return sorted(reversed(exact.values()), key=lambda finding: finding.cause == "gamma")
         closest = min(fits, key=lambda fit: fit.worst, default=None)
         if closest and closest.worst <= UNCONVERGED:
             return [closest.finding]
@@ -136,7 +136,7 @@ class Detective:
                 fit = self._fit(self._gamma_finding(gamma), self._numbers_of(solution))
                 # With digits enough, some γ is close to any table that has not yet converged.
                 yield fit if gamma == round(gamma, 2) else fit._replace(typical=math.inf)
-                if fit.is_exact:
+                if fit.worst <= UNCONVERGED / 20:
                     return
 
     def _gamma_estimates(self) -> list[float]:

@@ -11,10 +11,6 @@ def figure_text(value: float, digits: int = 6) -> str:
     return f"{value:z.{digits}g}"
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def taken_actions(entries: Entries, taken: Flags, index: int) -> list[int]:
     own = slice(entries.first[index], entries.first[index + 1])
     actions: list[int] = entries.action[own][taken[own]].tolist()

@@ -9,9 +9,10 @@ from bellwork.arrays import Flags
 from bellwork.draw.terminal import Styled, columns, paint, printable
 from bellwork.draw.text import arrows, fits, grid_lines, settings_line
 from bellwork.formats.jsonfile import number
-from bellwork.learning.display import counted, figure_text, taken_actions
+from bellwork.learning.display import figure_text, taken_actions
 from bellwork.learning.key import gap
 from bellwork.teach.explanation import explain
+from bellwork.teach.notation import counted
 
 if TYPE_CHECKING:
     from bellwork.learning.grading import Grade

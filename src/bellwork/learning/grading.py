@@ -11,7 +11,7 @@ import numpy as np
 from bellwork.arrays import Flags
 from bellwork.errors import ModelError
 from bellwork.learning.diagnosis import Detective, Finding
-from bellwork.learning.display import counted, figure_text
+from bellwork.learning.display import figure_text
 from bellwork.learning.entries import Entries
 from bellwork.learning.key import Key
 from bellwork.learning.learner import Learner, entries_for
@@ -24,6 +24,7 @@ from bellwork.learning.training import Training
 from bellwork.model.base import Model
 from bellwork.model.numbers import as_number
 from bellwork.solving.solution import Solution
+from bellwork.teach.notation import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,5 +1,6 @@
 """The models that a program with a common bug really solves."""
 
+import copy
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
@@ -50,7 +51,9 @@ def mistaken_models(entries: Entries) -> Iterator[Mistake]:
     yield Mistake("random", model, criterion, "random")
     yield Mistake("direction", model, criterion._replace(minimize=not criterion.minimize))
     if criterion.horizon is not None:
-        yield Mistake("horizon", model, criterion._replace(horizon=None))
+        endless = copy.copy(model)
+        endless.defaults = criterion._replace(horizon=None)
+        yield Mistake("horizon", endless, endless.defaults)
     if isinstance(model, Grid):
         other = "exit" if model.settings.reward_on == "entry" else "entry"
         yield Mistake(other, model.with_settings(reward_on=other), criterion)

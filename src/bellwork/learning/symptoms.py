@@ -3,9 +3,10 @@
 import numpy as np
 
 from bellwork.learning.diagnosis import Finding
-from bellwork.learning.display import counted, figure_text
+from bellwork.learning.display import figure_text
 from bellwork.learning.marking import Marks
 from bellwork.learning.mistakes import SENTENCES
+from bellwork.teach.notation import counted
 
 _STANDS_OUT = 5  # times the usual breach of the Bellman equation
 
@@ -52,7 +53,7 @@ def observations(marks: Marks, regret: float) -> list[str]:
     wrong = marks.off & marks.judged
     if untouched := int(np.count_nonzero(wrong & (marks.numbers == 0))):
         said.append(
-            f"Of {counted(int(np.count_nonzero(wrong)), 'wrong entry', 'wrong entries')}, "
+            f"Of {counted(int(np.count_nonzero(wrong)), 'wrong number')}, "
             f"{untouched:,} {'is' if untouched == 1 else 'are'} still 0, as if never updated."
         )
     promised = key.from_start(marks.values)

@@ -98,23 +98,34 @@ def _split(text: str) -> Rows:
         text = re.sub(r"(?<!\])\n", " ", re.sub(r"\]\s*,", "]", text)).replace("]", "\n")
         text = re.sub(r"array\(|dtype=.*|[\[),'\"]", " ", text)
     lines = [line for line in text.splitlines() if not re.fullmatch(r"[-+=|:─┼\s]{4,}|sep=.", line)]
-    sample = lines[-40:]
-    bare = [re.sub(r'"[^"]*"', "", line) for line in sample if line.strip()]
-    delimiter = next((d for d in "\t;|," if 2 * sum(d in line for line in bare) >= len(bare)), None)
-    if delimiter == "," and any(re.search(r"\d,\d+ +[-+−#\w]", line) for line in bare[-2:]):
-        delimiter = None  # the commas are decimal ones, or part of a cell's name
+    delimiter = _delimiter([re.sub(r'"[^"]*"', "", line) for line in lines[-40:] if line.strip()])
     try:
         split = csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if delimiter else None
         rows = [[cell.strip() for cell in row] for row in split or map(str.split, lines)]
     except csv.Error as error:
         raise ModelError(f"The table cannot be split into cells: {error}.") from None
+    if "'" in text:  # which keeps a spreadsheet from running a name as a formula
+        rows = [[re.sub(r"^'(?=[-=+@])", "", cell) for cell in row] for row in rows]
     return [row for row in rows if any(row)]
+
+
+def _delimiter(lines: list[str]) -> str | None:
+    """What parts the cells on most of these lines; None for spaces."""
+    words = [word for line in lines[-3:] for word in line.replace("|", " ").split()]
+    has_decimal_commas = len(words) > 3 and all(
+        _COMMA_NUMBER.fullmatch(word) for word in words if "," in word
+    )
+    is_ruled = any(line.startswith("|") for line in lines)
+    marks = "|" if is_ruled else "\t;|" if has_decimal_commas else "\t;,|"
+    return next(
+        (mark for mark in marks if 2 * sum(mark in line for line in lines) > len(lines)), None
+    )
 
 
 def _typed_decimals(rows: Rows) -> int:
     """The fewest among the cells that have a point: as many as each is sure to be good to."""
     cells = (cell for row in rows[-200:] for cell in row[-200:])
-    found = [re.fullmatch(r"[-+−]?\d*\.(\d+)", cell) for cell in cells]
+    found = [re.fullmatch(r"[-+−]?\d*[.,](\d+)", cell) for cell in cells]
     return min((len(match[1]) for match in found if match), default=0)
 
 
@@ -130,11 +141,6 @@ def _names_a_state(name: Any, model: Model) -> bool:
     return True
 
 
-def _number_text(cell: str) -> str:
-    """With a decimal point for a decimal comma."""
-    return cell.replace(",", ".") if "," in cell and re.fullmatch(_COMMA_NUMBER, cell) else cell
-
-
 def _action_in_title(title: str, words: Vocabulary) -> int | None:
     """From up, q_up or Q(s, up)."""
     inner = re.fullmatch(r"(?i)(?:q|action|a(?=[_\d]))[\s_:(\[]*(?:s\s*,\s*)?(.+?)[)\]]?", title)
@@ -148,34 +154,31 @@ def _by_heading(rows: Rows, words: Vocabulary) -> list[Part]:
     """A row for each state, or for each state and action, under a heading that names columns."""
     for top, heading in enumerate(rows[:20]):
         titles = [_plain(title) for title in heading]
-        kinds = {
-            TITLES[title]: at for at, title in reversed([*enumerate(titles)]) if title in TITLES
-        }
-        body = [row + [""] * (len(heading) - len(row)) for row in rows[top + 1 :]]
-        body = [row for row in body if row != heading and _is_data(row, heading)]
-        names = _state_names(titles, body)
+        kinds = {TITLES[t]: at for at, t in reversed([*enumerate(titles)]) if t in TITLES}
+        is_keyed = _state_names(titles, []) is not None
         actions = {
             at: action
             for at, title in enumerate(heading)
-            if titles[at] not in TITLES and (names or as_float(title) is None)
+            if titles[at] not in TITLES and (is_keyed or as_float(title) is None)
             if (action := _action_in_title(title, words)) is not None
         }
+        # A row of arrows is no heading, and neither is "v", the arrow down.
+        has_numbers = sum(as_float(c) is not None for c in rows[min(top + 1, len(rows) - 1)]) > 1
         is_q = len(set(actions.values())) == len(actions) == len(words.model.actions)
-        if is_q and names is None:
-            is_q = any(as_float(_number_text(c)) is not None for row in body[:9] for c in row[1:])
-        if not (is_q or (kinds and (names or sum(map(bool, titles)) > len(kinds) > 0))):
-            continue
-        if names is None and not is_q and titles[0] in TITLES:
-            continue
-        if names is None and 0 not in (*actions, *kinds.values()):
-            names = [row[0] for row in body]
-        return list(_columns(body, names, kinds, actions if is_q else {}, words.model))
+        is_q &= is_keyed or (has_numbers and not any(len(heading[at]) == 1 for at in actions))
+        is_named = len(heading) > 1 and any(at and len(titles[at]) > 1 for at in kinds.values())
+        if is_q or (kinds and (is_keyed or is_named)):
+            body = [row + [""] * (len(heading) - len(row)) for row in rows[top + 1 :]]
+            body = [row for row in body if row != heading and not _is_note(row, words.model)]
+            names = _state_names(titles, body)
+            if names is None and 0 not in (*actions, *kinds.values()):
+                names = [row[0] for row in body]
+            return list(_columns(body, names, kinds, actions if is_q else {}))
     return []
 
 
-def _is_data(row: list[str], heading: list[str]) -> bool:
-    """Not a note, alone on its row."""
-    return sum(map(bool, row)) > 1 or sum(map(bool, heading)) < 2
+def _is_note(row: list[str], model: Model) -> bool:
+    return not any(row[1:]) and not _names_a_state(row[0], model)
 
 
 def _state_names(titles: list[str], body: Rows) -> list[str] | None:
@@ -189,36 +192,31 @@ def _state_names(titles: list[str], body: Rows) -> list[str] | None:
 
 
 def _columns(
-    body: Rows,
-    names: list[str] | None,
-    kinds: dict[str, int],
-    actions: dict[int, int],
-    model: Model,
+    body: Rows, names: list[str] | None, kinds: dict[str, int], actions: dict[int, int]
 ) -> Iterator[Part]:
     def keyed(cells: list[Any]) -> Any:
         if names is None:
             return np.array(cells, object)
         table = dict(zip(names, cells, strict=True))
-        for name, cell in zip(names, cells, strict=True):
+        for name, cell in zip(names, cells, strict=True) if len(table) < len(names) else ():
             if table[name] != cell:
                 raise ModelError(f"State {name} has two rows that differ. Keep one.")
         return table
 
-    is_long = names and "policy" in kinds and ("q" in kinds or len(set(names)) < len(names) / 1.5)
-    if names and is_long and len(kinds) > 1:
-        at = kinds.get("q", kinds.get("values", 0))
-        table: dict[str, dict[str, str]] = {name: {} for name in names}
-        for name, row in zip(names, body, strict=True):
-            table[name] |= {row[kinds["policy"]]: _number_text(row[at])}
-        yield Part(table, "q")
-        return
-    if "values" in kinds:
-        yield Part(keyed([_number_text(row[kinds["values"]]) for row in body]), "values")
-    if "policy" in kinds:
-        yield Part(keyed([row[kinds["policy"]] for row in body]), "policy")
+    cells = {kind: [row[at] for row in body] for kind, at in kinds.items()}
+    if names and "policy" in cells and (numbers := cells.get("q") or cells.get("values")):
+        rows: dict[str, dict[str, str]] = {name: {} for name in names}
+        for name, action, number in zip(names, cells["policy"], numbers, strict=True):
+            rows[name][action] = number
+        if any(len(row) > 1 for row in rows.values()):
+            yield Part(rows, "q")
+            return
+    for kind in ("values", "policy"):
+        if kind in cells:
+            yield Part(keyed(cells[kind]), kind)
     if actions:
         order = sorted(actions, key=actions.__getitem__)
-        yield Part(keyed([[_number_text(row[at]) for at in order] for row in body]))
+        yield Part(keyed([[row[at] for at in order] for row in body]))
 
 
 def _bare(rows: Rows, words: Vocabulary) -> Any:
@@ -226,7 +224,7 @@ def _bare(rows: Rows, words: Vocabulary) -> Any:
     model = words.model
 
     def is_cell(cell: str) -> bool:
-        known = as_float(_number_text(cell)) is not None or words.is_blank(cell)
+        known = as_float(cell) is not None or words.is_blank(cell)
         return known or bool(words.actions(cell))
 
     def is_prose(row: list[str]) -> bool:
@@ -280,6 +278,8 @@ def _trimmed(rows: Rows) -> Iterator[Rows]:
             yield inner
             if all(len(row) > 1 for row in inner) and _counts_up([row[0] for row in inner]):
                 yield [row[1:] for row in inner]
+    if all(_COMMA_NUMBER.fullmatch(",".join(row)) or len(row) == 1 for row in rows):
+        yield [[",".join(row)] for row in rows]  # one column, with decimal commas
 
 
 def _without_empty_edges(rows: Rows) -> Rows:
@@ -292,6 +292,6 @@ def _as_array(block: Rows) -> Any:
     try:
         array = np.array(block, float)
     except ValueError:
-        return np.array([[_number_text(cell) for cell in row] for row in block], object)
+        return np.array(block, object)
     is_whole = all(cell.lstrip("-").isdecimal() for row in block for cell in row)
     return array.astype(int) if is_whole and abs(array).max() < 1e15 else array

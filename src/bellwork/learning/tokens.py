@@ -5,6 +5,7 @@ import functools
 import math
 import re
 from collections.abc import Hashable
+from fractions import Fraction
 from typing import Any
 
 from bellwork.draw.text import ARROWS
@@ -20,20 +21,24 @@ _SIGNS = {arrow: step for step, arrow in ARROWS.items()} | {
     for name, signs in {"up": "^u⬆▲", "down": "vd⬇▼", "left": "<l⬅◀", "right": ">r➡▶"}.items()
     for sign in signs
 }
-_FRACTION = re.compile(r"([-+]?\d{1,4000})/([1-9]\d{0,4000})")
 
 
 def as_float(cell: Any) -> float | None:
     """The number in a cell, if it holds one."""
-    if isinstance(cell, str):
-        cell = cell.replace("−", "-").replace("∞", "inf").strip()
     try:
-        parts = _FRACTION.fullmatch(cell) if isinstance(cell, str) and "/" in cell else None
-        return int(parts[1]) / int(parts[2]) if parts else float(cell)
+        return float(Fraction(cell) if isinstance(cell, str) and "/" in cell else cell)
     except OverflowError:
         return math.nan
-    except (TypeError, ValueError):
-        return None
+    except (TypeError, ValueError, ZeroDivisionError):
+        return _as_typed(cell) if isinstance(cell, str) else None
+
+
+@functools.lru_cache(1024)
+def _as_typed(cell: str) -> float | None:
+    from bellwork.formats.tables.numbers import read_number
+
+    value = {"∞": math.inf, "-∞": -math.inf, "−∞": -math.inf}.get(cell, read_number(cell).value)
+    return value if value == value else None
 
 
 class Vocabulary:
