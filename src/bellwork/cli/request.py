@@ -1,6 +1,9 @@
 """The SOURCE and the flags that commands share, declared once."""
 
+import ast
+import contextlib
 import functools
+import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +13,8 @@ from typing import Any
 import click
 
 from bellwork.cli import console
-from bellwork.formats.sources import load
+from bellwork.errors import ModelError
+from bellwork.formats.sources import is_gym, load_model
 from bellwork.model.base import Model
 from bellwork.solving.api import solve
 from bellwork.solving.methods import METHODS
@@ -31,6 +35,10 @@ MODEL_FLAGS: dict[str, tuple[type, str | None, str]] = {
     "cut_corners": (bool, None, "Let diagonals pass the corner of a wall."),
     "start": (str, "STATE", "Where to start: a state's name, or a cell as row,col or S9."),
     "goal": (str, "CELL", "A goal, for a map that marks none."),
+    "metres": (bool, None, "On a ROS map: the start and goal are x,y, and values are metres."),
+    "sheet": (str, "NAME", "The sheet of a workbook to read."),
+    "step_limit": (bool, None, "For gym:ID: take its step limit as the horizon."),
+    "seed": (int, "N", "For gym:ID: the seed of a MiniGrid layout; 0 unless set."),
 }
 # Each is a keyword of `solve`.
 SOLVER_FLAGS: dict[str, tuple[type, str | None, str]] = {
@@ -43,6 +51,7 @@ SOLVER_FLAGS: dict[str, tuple[type, str | None, str]] = {
     "exact": (bool, None, "Work in fractions, for a small model."),
     "max_iterations": (int, "N", "Fail after this many iterations."),
 }
+_WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None, "null": None}
 
 
 @dataclass
@@ -55,7 +64,7 @@ class Request:
 
     @cached_property
     def model(self) -> Model:
-        model = load(self.source, **self.settings)
+        model = load_model(self.source, **self.settings)
         console.note(*model.notes)
         return model
 
@@ -72,17 +81,24 @@ def takes_request(
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command SOURCE and the shared flags, as a `Request` in its first parameter.
 
-    This goes directly above the function. It leaves out the flags that `without` names.
+    This goes directly above the function. It leaves out the flags that `without` names, and those
+    that the function has as parameters of its own.
     """
-    shared = {k: flag for k, flag in (MODEL_FLAGS | SOLVER_FLAGS).items() if k not in without}
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        left_out = {*without, *inspect.signature(command).parameters}
+        shared = {k: flag for k, flag in (MODEL_FLAGS | SOLVER_FLAGS).items() if k not in left_out}
+
         @functools.wraps(command)
-        def run(source: str, **given: Any) -> None:
+        def run(source: str, env: tuple[str, ...], **given: Any) -> None:
             flags = {name: value for name in shared if (value := given.pop(name)) is not None}
             settings = {name: flags.pop(name) for name in MODEL_FLAGS if name in flags}
-            command(Request(source, settings, flags), **given)
+            if env and not is_gym(source):
+                raise ModelError(f"{source}: --env applies only to a gym: source. Leave it out.")
+            command(Request(source, dict(map(_env_option, env)) | settings, flags), **given)
 
+        text = "For gym:ID: an option of its constructor, such as is_slippery=false. May repeat."
+        click.option("--env", multiple=True, metavar="NAME=VALUE", help=text)(run)
         for name, (kind, metavar, text) in reversed(shared.items()):
             flag = name.replace("_", "-")
             declared = f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"
@@ -91,6 +107,24 @@ def takes_request(
         return click.argument("source", **optional)(run)
 
     return decorate
+
+
+def _env_option(text: str) -> tuple[str, Any]:
+    """A value is a Python or JSON literal, a fraction, a list with commas, or else text."""
+    name, equals, written = (part.strip() for part in text.partition("="))
+    name = name.replace("-", "_")
+    if not (equals and name.isidentifier()) or name in ("source", "name", "id"):
+        raise ModelError(f"--env {text}: write an option as NAME=VALUE, like is_slippery=false.")
+    if written.lower() in _WORDS:
+        return name, _WORDS[written.lower()]
+    with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return name, ast.literal_eval(written)
+    with contextlib.suppress(ValueError, ZeroDivisionError):
+        above, below = map(float, written.split("/"))
+        return name, above / below
+    return name, [
+        part.strip() for part in written.strip("[]").split(",")
+    ] if "," in written else written
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")

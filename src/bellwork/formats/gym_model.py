@@ -1,5 +1,7 @@
 """A model that came from a Gymnasium environment."""
 
+from collections.abc import Hashable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +29,9 @@ class GymRows(NamedTuple):
         records = np.fromiter(listed, LISTED_ROW)
         return cls(*(records[f"f{field}"].copy() for field in range(6)))
 
+    def listed(self) -> Iterator[tuple[Any, ...]]:
+        return zip(*(column.tolist() for column in self), strict=True)
+
     def where(self, kept: Flags) -> "GymRows":
         return GymRows(*(column[kept] for column in self))
 
@@ -36,11 +41,21 @@ class GymModel(MDP):
 
     gym_rows: GymRows | None = None
     step_limit: int | None = None
+    # Of a table indexed by observation, where states hold more than is observed.
+    observation_shape: tuple[int, ...] | None = None
+
+    def observation(self, index: int) -> Hashable:
+        """What an agent sees in a state."""
+        return self.state(index % self.observation_shape[0] if self.observation_shape else index)
 
     def ends_in(self, state: int, action: int) -> int | None:
-        """The likeliest state to be entered by a step that terminates."""
-        rows = self.gym_rows
-        if rows is None:
-            return None
-        ending = rows.where((rows.state == state) & (rows.action == action) & rows.terminated)
-        return int(ending.next_state[ending.probability.argmax()]) if len(ending.state) else None
+        """The likeliest state to be entered by a step that terminates in the unnamed end."""
+        return self._endings.get((state, action))
+
+    @cached_property
+    def _endings(self) -> dict[tuple[int, int], int]:
+        if (rows := self.gym_rows) is None:
+            return {}
+        rows = rows.where(rows.terminated & ~self.is_terminal[rows.next_state])
+        listed = sorted(rows.listed(), key=lambda row: row[3])
+        return {(state, action): to for state, action, to, *_ in listed}

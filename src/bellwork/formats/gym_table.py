@@ -8,12 +8,14 @@ from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 from gymnasium.spaces import Discrete
 
 from bellwork.errors import ModelError
+from bellwork.formats.gym_agreement import check_agreement, inherits
 from bellwork.formats.gym_model import GymModel, GymRows
 from bellwork.model.cells import FLOOR, STEPS, Cell, terminal
 from bellwork.model.checks import check_range
 from bellwork.model.grid import Grid
 from bellwork.model.maptext import START
 from bellwork.model.mdp import MDP
+from bellwork.model.numbers import as_number
 
 
 def table_model(env: Any) -> MDP:
@@ -26,18 +28,38 @@ def table_model(env: Any) -> MDP:
             f"P[state][action] must list (probability, next_state, reward, terminated): {error}."
         ) from None
     check_range(rows.state, "state", len(states))
+    check_range(rows.action, "action", len(actions))
     check_range(rows.next_state, "next_state", len(states))
-    model: MDP = rows_model(rows, states, actions)
-    return _drawn(model.with_settings(start=start_chances(env, states)), env)
+    model, starts = _rows_model(rows, states, actions), _start_chances(env, states)
+    if not any(inherits(env, kind) for kind in (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv)):
+        starts = check_agreement(env, rows, states, actions, starts)
+        if starts is None:
+            model = model.with_notes("The starts vary, and there is no initial_state_distrib.")
+    elif isinstance(env, TaxiEnv):
+        if env.fickle_passenger:
+            model = _fickle_taxi(env, rows, len(states), actions)
+        model = model.with_notes(
+            "Actions: 0 south, 1 north, 2 east, 3 west, 4 pick up, 5 drop off."
+        )
+    return _drawn(model.with_settings(start=starts), env)
 
 
-def rows_model(rows: GymRows, states: range, actions: range) -> GymModel:
+def _rows_model(rows: GymRows, states: range, actions: range) -> GymModel:
     """A state is terminal if all that it lists is to stay, terminate and earn nothing.
 
     A step that terminates anywhere else goes to the unnamed end, since that state has a value.
     """
     rests = (rows.next_state == rows.state) & rows.terminated & (rows.reward == 0)
     is_live = np.bincount(rows.state[~rests], minlength=len(states)) > 0
+    if len(
+        unlisted := np.setdiff1d(
+            rows.next_state[~rows.terminated & (rows.probability > 0)], rows.state
+        )
+    ):
+        raise ModelError(
+            f"P lists nothing for state {states[unlisted[0]]}, which is entered without "
+            "terminating. List its actions, or mark the steps into it as terminated."
+        )
     state, action, successor, probability, reward, terminated = rows.where(is_live[rows.state])
     successor = np.where(terminated & is_live[successor], len(states), successor)
     model = GymModel.from_columns(states, actions, state, action, successor, probability, reward)
@@ -46,7 +68,7 @@ def rows_model(rows: GymRows, states: range, actions: range) -> GymModel:
     return model
 
 
-def start_chances(env: Any, states: range) -> dict[int, float] | None:
+def _start_chances(env: Any, states: range) -> dict[int, float] | None:
     chances = getattr(env, "initial_state_distrib", getattr(env, "isd", None))
     if chances is None:
         return None
@@ -55,18 +77,39 @@ def start_chances(env: Any, states: range) -> dict[int, float] | None:
     return {states[index]: float(chances[index]) for index in np.flatnonzero(chances).tolist()}
 
 
-def has_known_rules(env: Any) -> bool:
-    """Whether `step` and `reset` are ones that are known to do just what the tables say."""
-    return any(inherits(env, kind) for kind in (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv))
+def _fickle_taxi(taxi: Any, rows: GymRows, count: int, actions: range) -> GymModel:
+    """The first real move with the passenger aboard may change the destination.
 
+    The environment draws that at reset and hides it, so the extra bit of state is whether that move
+    has been made, which a driver can know. States from `count` on have made it.
+    """
+    fickle = min(max(as_number(taxi.fickle_probability, "fickle_probability"), 0.0), 1.0)
+    stands = len(taxi.locs)
+    listed = list(rows.listed())
 
-def inherits(env: Any, kind: type) -> bool:
-    """Whether this is a `kind` that has had none of its methods replaced, but for drawing."""
-    methods = [name for name, value in vars(kind).items() if callable(value)]
-    return isinstance(env, kind) and all(
-        getattr(getattr(env, name), "__func__", None) is getattr(kind, name)
-        for name in methods
-        if name != "__init__" and "render" not in name
+    def unsettled() -> Iterator[tuple[Any, ...]]:
+        for state, action, to, chance, *ending in listed:
+            (row, column, passenger, goal), after = taxi.decode(state), tuple(taxi.decode(to))
+            if passenger < stands or ((row, column) in taxi.locs and (row, column) == after[:2]):
+                yield state, action, to, chance, *ending
+            elif (row, column) not in taxi.locs:  # aboard between stands, so it has moved
+                yield state, action, count + to, chance, *ending
+            else:
+                for new in range(stands):
+                    share = 1 - fickle if new == goal else fickle / (stands - 1)
+                    yield (
+                        state,
+                        action,
+                        count + taxi.encode(*after[:3], new),
+                        chance * share,
+                        *ending,
+                    )
+
+    settled = ((count + state, action, count + to, *rest) for state, action, to, *rest in listed)
+    model = _rows_model(GymRows.of([*unsettled(), *settled]), range(2 * count), actions)
+    model.observation_shape = (count,)
+    return model.with_notes(
+        f"State {count} + s is observation s once the passenger can no longer change their mind."
     )
 
 
@@ -92,21 +135,18 @@ def _entries(table: Any, first: int) -> Iterable[tuple[Any, Any]]:
 
 def _drawn(model: MDP, env: Any) -> MDP:
     if isinstance(env, FrozenLakeEnv):
-        kinds = sum(
-            kind * (env.desc == letter) for kind, letter in enumerate((b"S", b"G", b"H"), 1)
-        )
-        hazard, order = terminal(0.0), ("left", "down", "right", "up")
-        goal = terminal(1.0)
+        letters = np.asarray(env.desc)
+        kinds = np.select([letters == letter for letter in (b"S", b"G", b"H")], [1, 2, 3])
+        goal, hazard, order = terminal(1.0), terminal(0.0), ("left", "down", "right", "up")
     elif isinstance(env, CliffWalkingEnv):
-        kinds = 3 * env._cliff
-        kinds.flat[[env.start_state_index, -1]] = 1, 2
-        start = divmod(int(env.start_state_index), env.shape[1])
-        hazard, order = Cell("C", reward=-100.0, send=start), ("up", "right", "down", "left")
-        goal = Cell("G", terminal=True)
+        kinds, start = 3 * env._cliff, int(env.start_state_index)
+        kinds.flat[[start, -1]] = 1, 2
+        goal, order = Cell("G", terminal=True), ("up", "right", "down", "left")
+        hazard = Cell("C", reward=-100.0, send=divmod(start, kinds.shape[1]))
     else:
         return model
-    if (np.size(kinds), len(order)) != (model.n_states, len(model.actions)):
+    if (kinds.size, len(order)) != (model.n_states, len(model.actions)):
         return model
-    starts = [divmod(index, np.shape(kinds)[1]) for index in model.starts]
-    layout = Grid(np.asarray(kinds), (FLOOR, START, goal, hazard), starts=starts)
+    starts = [divmod(index, kinds.shape[1]) for index in model.starts]
+    layout = Grid(kinds, (FLOOR, START, goal, hazard), starts=starts)
     return model.drawn_on(layout, [STEPS[name] for name in order])

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,32 +10,43 @@ from bellwork.errors import ModelError, suggestion
 from bellwork.formats import examples
 from bellwork.model.base import Model
 
+GYM_PREFIX = "gym:"
+_TABLES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx", ".xlsm")
+_IMAGES = (".png", ".pgm", ".pbm", ".ppm", ".pnm", ".bmp", ".gif", ".tif", ".tiff", ".jpg", ".jpeg")
 # Each reader is `function(path, **settings)`, in a module that is imported when it is needed.
 READERS = {
     ".grid": ("gridfile", "read_map"),
     ".txt": ("gridfile", "read_map"),
     ".toml": ("gridfile", "read_toml"),
-    ".csv": ("tables", "read_table"),
-    ".tsv": ("tables", "read_table"),
-    ".gz": ("tables", "read_table"),
-    ".xlsx": ("tables", "read_table"),
-    ".parquet": ("tables", "read_table"),
+    **dict.fromkeys(_TABLES, ("tables", "read_table")),
     ".npz": ("saving", "read_saved"),
+    ".map": ("movingai", "read_movingai"),
+    ".yaml": ("ros", "read_ros"),
+    ".yml": ("ros", "read_ros"),
+    **dict.fromkeys(_IMAGES, ("images", "read_image")),
+}
+# Keywords that only one reader takes: its module, and its sources in words.
+_PARTICULAR = {
+    "sheet": ("tables", "a spreadsheet"),
+    "metres": ("ros", "a ROS map's .yaml file"),
+    "seed": ("gym_import", "a gym: source"),
+    "step_limit": ("gym_import", "a gym: source"),
 }
 
 
-def load(source: str | os.PathLike[str], **settings: Any) -> Model:
-    """The model in an example or a file. Keywords override its settings."""
-    settings = {name: value for name, value in settings.items() if value is not None}
+def load(source: str | os.PathLike[str], **settings: Any) -> Any:
+    """The model in an example, a file or "gym:ID"; or the solution, where one was saved.
+
+    Keywords override its settings. For "gym:ID", any others go to the environment's constructor.
+    """
     if not isinstance(source, str | os.PathLike):
         raise ModelError(f"Give an example's name or a path, not {type(source).__name__}.")
     try:
+        if is_gym(source):
+            return _call("gym_import", "read_gym", str(source)[len(GYM_PREFIX) :], settings)
+        settings = {name: value for name, value in settings.items() if value is not None}
         if isinstance(source, str) and source in examples.SUMMARIES:
-            return examples.build(source, **settings)
-        if isinstance(source, str) and source.startswith("gym:"):
-            from bellwork.formats.gym_import import read_gym
-
-            return read_gym(source.removeprefix("gym:"), **settings)
+            return _call("examples", "build", source, settings)
         return _read(Path(source).expanduser(), settings)
     except ModelError as error:
         raise ModelError(f"{source}: {error}") from None
@@ -42,14 +54,36 @@ def load(source: str | os.PathLike[str], **settings: Any) -> Model:
         raise ModelError(f"{source}: cannot read the file: {error.strerror or error}.") from None
 
 
-def _read(path: Path, settings: dict[str, Any]) -> Model:
+def load_model(source: str | os.PathLike[str], **settings: Any) -> Model:
+    """As `load`, but a saved solution gives its model."""
+    loaded = load(source, **settings)
+    if isinstance(loaded, Model):
+        return loaded
+    from bellwork.formats.saving import model_of
+
+    return model_of(loaded)
+
+
+def is_gym(source: object) -> bool:
+    return isinstance(source, str) and source.lower().startswith(GYM_PREFIX)
+
+
+def _read(path: Path, settings: dict[str, Any]) -> Any:
     if not path.is_file():
         hint = suggestion(path, examples.SUMMARIES) or " `bellwork examples` lists the examples."
+        if re.fullmatch(r"[\w-]+-v[0-9]+", str(path)):
+            hint = f" For a Gymnasium environment, write {GYM_PREFIX}{path}."
         raise ModelError(f"There is no such file or example.{hint}")
     if path.suffix.lower() not in READERS:
         raise ModelError(f"A model's file ends in one of {', '.join(READERS)}. Rename it.")
-    module, function = READERS[path.suffix.lower()]
-    model: Model = getattr(importlib.import_module(f"bellwork.formats.{module}"), function)(
-        path, **settings
-    )
-    return model
+    return _call(*READERS[path.suffix.lower()], path, settings)
+
+
+def _call(module: str, function: str, source: str | Path, settings: dict[str, Any]) -> Any:
+    for name, (reader, sources) in _PARTICULAR.items():
+        if reader != module and name in settings:
+            if settings[name] is not None and settings[name] is not False:
+                raise ModelError(f"{name} applies only to {sources}. Leave it out.")
+            del settings[name]
+    read = getattr(importlib.import_module(f"bellwork.formats.{module}"), function)
+    return read(source, **settings)
