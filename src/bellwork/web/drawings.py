@@ -25,7 +25,7 @@ def opened(name: str, model: Model) -> dict[str, Any]:
     try:
         if not isinstance(model, Grid):
             raise ModelError("The page draws grids, and this is not one. Try bellwork solve.")
-        limits.check_cells(*model.shape)
+        limits.check_cells(model.shape)
         limits.check_kinds(len(np.unique(model.kinds)))
         return {"name": PurePath(name).stem, "drawing": grid_document(model)}
     except ModelError as error:
@@ -69,13 +69,14 @@ def read_drawing(drawing: Any) -> Grid:
     rows, legend = settings.pop("map", None), settings.pop("legend", {})
     for name in settings.keys() - _SETTINGS:
         raise ModelError(f"A grid has no setting {name!r}.{suggestion(name, _SETTINGS)}")
-    as_count(settings.get("horizon", 0), "On the page, the horizon", 0, limits.MAX_HORIZON)
     symbols = _symbols_of(rows)
+    longest = min(limits.MAX_HORIZON, limits.MAX_HORIZON_VALUES // sum(map(len, rows)))
+    as_count(settings.get("horizon", 0), "On the page, this grid's horizon", 0, longest)
     if not isinstance(legend, dict):
         raise ModelError("The legend must map symbols to their settings.")
     # A kind that is no longer on the map stays a brush, and need not make sense meanwhile.
     used = {symbol: entry for symbol, entry in legend.items() if symbol in symbols}
-    grid = Grid.from_text([" ".join(row) for row in rows], legend=used, **settings)
+    grid = Grid.from_text("\n".join(map(" ".join, rows)), legend=used, **settings)
     if grid.shape != (len(rows), len(rows[0])):
         raise ModelError("A map of one column needs symbols of one character. Add a column.")
     return grid
@@ -86,7 +87,7 @@ def _symbols_of(rows: Any) -> set[str]:
     malformed = ModelError('The map must be rows of symbols, such as [["S", ".", "G"]].')
     if not (isinstance(rows, list) and rows and all(isinstance(row, list) and row for row in rows)):
         raise malformed
-    limits.check_cells(len(rows), max(map(len, rows)))
+    limits.check_cells((len(rows), max(map(len, rows))))
     try:
         symbols = set[str]().union(*rows)
         limits.check_kinds(len(symbols))

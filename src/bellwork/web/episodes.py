@@ -42,5 +42,5 @@ def episode(body: dict[str, Any], budget: Budget) -> dict[str, Any]:
     ending = f"Return {figure(total)} in {counted(moves, 'step')}"
     ending += "." if not grid.choices(state) else ", and no end by then."
     if not optimum.average:
-        ending += f" The mean is V({grid.name(start)}) = {figure(optimum.values.flat[start])}."
+        ending += f" On average it is {figure(optimum.values.flat[start])}."
     return {"cells": cells, "steps": steps, "ending": ending}

@@ -21,7 +21,10 @@ def frame(
     finite = optimum.values[np.isfinite(optimum.values)]
     lowest, highest = float(finite.min(initial=0)), float(finite.max(initial=0))
     size = max(-lowest, highest)
-    digits = true_decimals(DIGITS, optimum.error_bound)
+    if q is not None:  # one dreadful action must not wash out the rest
+        reach = optimum.q[np.isfinite(optimum.q)].clip(-size, size)
+        lowest, highest = float(reach.min(initial=lowest)), float(reach.max(initial=highest))
+    digits = digits_of(optimum)
     decimals = min(digits, 3 if 0 < size < 0.1 else 2 if size < 10 else 1 if size < 100 else 0)
     known = np.concatenate(
         [table[np.isfinite(table)] for table in (values, q) if table is not None]
@@ -48,6 +51,10 @@ def chart(title: str, points: Sequence[float | None], at: int, unit: str) -> dic
         "last": len(points) - 1,
         "chart": {"title": title, "points": points, "at": at, "ends": ("0", unit)},
     }
+
+
+def digits_of(solution: Solution) -> int:
+    return true_decimals(DIGITS, solution.error_bound)
 
 
 def figure(value: Any, digits: int = DIGITS) -> str:

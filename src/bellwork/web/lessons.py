@@ -48,9 +48,8 @@ def learnt(body: dict[str, Any], budget: limits.Budget) -> dict[str, Any]:
     is_best = stage.q == stage.values[..., None]
     answer = frame(optimum, stage.values, stage.q if asked.wants_q else None, is_best, caption)
     errors = [each.error for each in film]
-    answer |= chart(
-        "Distance from the true Q", errors, place, counted(film[-1].episodes, "episode")
-    )
+    end = f"{counted(film[-1].episodes, 'episode')}, on a log scale"
+    answer |= chart("Distance from the true Q", errors, place, end)
     if asked.cell is not None:
         answer["sum"] = _comparison(optimum, stage, asked.cell)
     return answer | {"mode": "learn"}
@@ -61,7 +60,7 @@ def _train(
 ) -> list[Stage]:
     layers = optimum.horizon or 1  # with a horizon, each step has a table
     limits.check_cells(
-        *grid.shape, min(MAX_LEARNING_CELLS, 500_000 // layers), "On the page, Q-learning"
+        grid.shape, min(MAX_LEARNING_CELLS, 500_000 // layers), "On the page, Q-learning"
     )
     if anywhere:  # a learner starts at random on a grid that marks no start
         grid = Grid(grid.kinds, grid.legend, **(vars(grid.settings) | grid.defaults._asdict()))

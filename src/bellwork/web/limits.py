@@ -9,6 +9,7 @@ MAX_BODY_BYTES = 4 << 20
 MAX_CELLS = 512 * 512
 MAX_KINDS = 1_000
 MAX_HORIZON = 1_000
+MAX_HORIZON_VALUES = 20_000_000  # cells × steps: a path works each step's table out again
 MAX_SECONDS = 10.0
 
 
@@ -39,7 +40,8 @@ class Budget:
             )
 
 
-def check_cells(rows: int, columns: int, limit: int = MAX_CELLS, who: str = "The page") -> None:
+def check_cells(shape: tuple[int, ...], limit: int = MAX_CELLS, who: str = "The page") -> None:
+    rows, columns = shape
     if rows * columns > limit:
         raise ModelError(
             f"{who} takes up to {limit:,} cells, and this grid is {rows:,}×{columns:,}. "

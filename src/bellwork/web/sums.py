@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from bellwork.draw.terminal import true_decimals
 from bellwork.draw.text import arrows
 from bellwork.model.base import EXIT, Outcome
 from bellwork.teach.arithmetic import Explanation, Line
-from bellwork.web.frames import DIGITS, figure, given
+from bellwork.web.frames import DIGITS, digits_of, figure, given
 
 
 def bellman_sum(explanation: Explanation, occasion: str) -> dict[str, Any]:
     criterion, name = explanation.board.criterion, explanation.name
     solution = explanation.solution
-    digits = true_decimals(DIGITS, solution.error_bound if solution else 0)
+    digits = digits_of(solution) if solution else DIGITS
     discount = "" if criterion.average else f"{given(criterion.gamma)} × "
 
     def term(outcome: Outcome, is_alone: bool) -> list[str]:

@@ -13,7 +13,7 @@ from bellwork.teach.explanation import explain, update_in_order
 from bellwork.teach.notation import counted
 from bellwork.teach.sweeping import Sweep, iter_sweeps
 from bellwork.web import limits
-from bellwork.web.frames import MAX_Q_CELLS, chart, figure, frame
+from bellwork.web.frames import MAX_Q_CELLS, chart, digits_of, figure, frame
 from bellwork.web.study import Study, study_of
 from bellwork.web.sums import bellman_sum
 
@@ -55,7 +55,9 @@ def solved(body: dict[str, Any], budget: limits.Budget) -> dict[str, Any]:
         steps = counted(sum(action != EXIT for action in route.actions), "step")
         name = "The path" if grid.table.is_deterministic else "The likeliest path"
         fate = {"terminal": f"takes {steps}", "loop": "never ends", "horizon": "runs out of time"}
-        caption = f"The start is worth {figure(optimum.start_value)}. {name} {fate[route.finish]}."
+        worth = figure(optimum.start_value, digits_of(optimum))
+        worth = f"earns {worth} a step" if optimum.average else f"is worth {worth}"
+        caption = f"The start {worth}. {name} {fate[route.finish]}."
         path = route.states
     answer = asked.frame(optimum, caption)
     answer |= {"mode": "solve", "path": path, "notes": [*optimum.notes, settings_line(optimum)]}
@@ -90,7 +92,7 @@ def swept(body: dict[str, Any], budget: limits.Budget) -> dict[str, Any]:
 
 def _sweeps(grid: Grid, method: str, budget: limits.Budget) -> list[Sweep]:
     if method == "policy_iteration":
-        limits.check_cells(*grid.shape, MAX_POLICY_ITERATION_CELLS, "On the page, policy iteration")
+        limits.check_cells(grid.shape, MAX_POLICY_ITERATION_CELLS, "On the page, policy iteration")
     horizon = grid.defaults.horizon
     count = min(MAX_SWEEPS if horizon is None else horizon, MAX_FILM_VALUES // grid.n_states)
     film = []

@@ -11,7 +11,12 @@ from bellwork.web.limits import Budget
 
 # Large grids need the kernels first. Small ones use them too once loaded, on other kinds of table.
 _SIDES = (40, 4)
-_RULES = ({}, {"slip": 0.2}, {"gamma": 1, "step_reward": -1, "slip": 0.2}, {"gamma": 1})
+_RULES: list[dict[str, float]] = [
+    {"slip": 0},
+    {"slip": 0.2},
+    {"gamma": 1, "step_reward": -1, "slip": 0.2},
+    {"gamma": 1},
+]
 
 
 def warm() -> None:

@@ -8,16 +8,19 @@ import { LEAST, drawBoard } from "./picture.js";
 import { state, watch } from "./store.js";
 import { arrow, describe, fixed } from "./words.js";
 
+const ANSWER_MS = 25; // an edit waits this long for its numbers, to be drawn once and not twice
 const MAX_SIDE = 300;
 const PICTURE_PIXELS = 2400;
 const [board, easel] = [byId("board"), byId("easel")];
 let colours = null;
 let isDue = false;
+let fallback = null;
 
 const scene = () => ({ ...state, frame: currentFrame(), colours });
 
 function redraw() {
-  isDue = false;
+  clearTimeout(fallback);
+  [isDue, fallback] = [false, null];
   if (!state.drawing.map) return;
   const [rows, columns] = shapeOf(state.drawing);
   easel.style.setProperty("--aspect", rows / columns);
@@ -78,7 +81,8 @@ function showWords({ error }) {
 }
 
 watch(["theme"], () => (colours = readColours()));
-watch(["drawing", "frame", "mode", "show", "cell", "cursor", "lit", "walk", "theme"], redrawSoon);
+watch(["frame", "lit", "walk", "theme"], redrawSoon);
+watch(["drawing", "mode", "show", "cell", "cursor"], () => (fallback ??= setTimeout(redrawSoon, ANSWER_MS)));
 watch(["frame", "theme"], showKey);
 watch(["frame", "mode", "error"], showWords);
 watch(["frame", "drawing", "pointed"], () => (byId("readout").textContent = readout(state)));

@@ -19,7 +19,7 @@ Object.assign(state, { name: opening.name, drawing: opening.drawing });
 try {
   Object.assign(state, await recalled());
 } catch {
-  let isTold = false;
+  let isTold = false; // said after the first frame, which would otherwise clear it
   watch(["frame"], ({ frame }) => {
     if (!frame || isTold) return;
     isTold = true;

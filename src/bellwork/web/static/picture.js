@@ -38,7 +38,7 @@ class Picture {
     else if (frame && !this.walk) this.trail(frame.path);
     if (this.walk) this.trail(this.walk);
     if (side >= LEAST.arrows && frame && !this.hasWedges) this.arrows();
-    this.eachCell((...cell) => this.label(...cell));
+    this.eachCell((x, y, look, index) => this.label(x, y, look, index));
     this.marks();
   }
 
@@ -50,14 +50,15 @@ class Picture {
 
   /** A symbol's kind, with its own colour if it is not coloured by value. */
   lookOf(symbol) {
+    if (symbol === this.latest?.symbol) return this.latest;
     if (!this.looks.has(symbol)) {
       const kind = kindOf(this.drawing, symbol);
       const worth = (this.drawing.minimize ? -kind.reward : kind.reward) || Number(symbol === "G");
       const solid = worth > 0 ? "goal" : worth < 0 ? "fire" : "plain";
       const colour = kind.wall ? "wall" : kind.terminal || kind.send ? solid : null;
-      this.looks.set(symbol, { ...kind, symbol, badge: badge(kind), rgb: colour && channels(this.colours[colour]) });
+      this.looks.set(symbol, { ...kind, symbol, colour, badge: badge(kind), rgb: colour && channels(this.colours[colour]) });
     }
-    return this.looks.get(symbol);
+    return (this.latest = this.looks.get(symbol));
   }
 
   fillOf(look, index) {
@@ -80,7 +81,7 @@ class Picture {
 
   tile(x, y, inset) {
     this.pen.beginPath();
-    this.pen.roundRect(x + inset, y + inset, 1 - 2 * inset, 1 - 2 * inset, this.radius);
+    this.pen.roundRect(x + inset, y + inset, 1 - 2 * inset, 1 - 2 * inset, Math.max(this.radius + GAP - inset, 0));
   }
 
   /** One pixel a cell, stretched: far quicker than a shape for each. */
@@ -89,7 +90,10 @@ class Picture {
     const image = new ImageData(columns, rows);
     const { data } = image;
     data.fill(255);
-    this.eachCell((x, y, look, index) => data.set(this.fillOf(look, index), 4 * index));
+    this.eachCell((x, y, look, index) => {
+      const rgb = this.fillOf(look, index);
+      for (let channel = 0; channel < 3; channel++) data[4 * index + channel] = rgb[channel];
+    });
     const small = new OffscreenCanvas(columns, rows);
     small.getContext("2d").putImageData(image, 0, 0);
     pen.imageSmoothingEnabled = this.pixels < 1;
@@ -198,7 +202,7 @@ class Picture {
     const { colours, frame, side } = this;
     if (isStart(this.drawing, y, x)) this.start(x, y);
     if (side < LEAST.numbers) {
-      if (side < LEAST.lines && look.terminal) this.dot(x + 0.5, y + 0.5, 3 / side, css(look.rgb));
+      if (side < LEAST.lines && look.colour === "goal") this.beacon(x, y, colours.goal);
       if (!look.rgb && look.badge) this.dot(x + 0.8, y + 0.2, 0.13, look.reward < 0 ? colours.fire : colours.goal);
       return;
     }
@@ -215,15 +219,17 @@ class Picture {
       return;
     }
     if (!this.hasWedges) this.text(value, x + 0.5, y + 0.51, colours.ink, { size: side < 90 ? 0.25 : 0.19, width: side < 90 ? 0.64 : 0.56, weight: 600 });
-    const style = { size: Math.max(0.11, 9 / side), width: 0.55, weight: 700, align: "right" };
-    if (look.badge) this.text(look.badge, x + 0.93, y + (this.hasWedges ? 0.33 : 0.26), colours.accent, style);
+    const style = { size: Math.max(0.12, 11 / side), width: 0.8, weight: 700, align: "right" };
+    if (look.badge) this.text(look.badge, x + 0.93, y + (this.hasWedges ? 0.68 : 0.78), colours.ink, style);
   }
 
   start(x, y) {
     const { colours, side } = this;
-    if (side < LEAST.numbers) return this.dot(x + 0.5, y + 0.5, Math.max(0.3, 4 / side), colours.accent);
-    const radius = Math.max(0.085, 7 / side);
-    const [centreX, centreY] = [x + 0.07 + radius, y + 0.93 - radius];
+    if (side < LEAST.numbers) return this.beacon(x, y, colours.accent);
+    const isCrowded = this.hasWedges && this.frame.directions.length > 4; // its corners hold numbers
+    const radius = Math.max(isCrowded ? 0.06 : 0.085, 7 / side);
+    const inset = isCrowded ? 0.34 : 0.07 + radius;
+    const [centreX, centreY] = [x + inset, y + 1 - inset];
     this.dot(centreX, centreY, radius, colours.accent);
     this.text("S", centreX, centreY + radius / 12, colours["on-accent"], { size: 1.3 * radius, weight: 700 });
   }
@@ -234,26 +240,38 @@ class Picture {
     const actions = frame?.sum?.actions ?? [];
     const leading = actions.filter((action, place) => (this.lit === null ? action.best : place === this.lit));
     const [all, main] = [actions, leading].map((some) => new Set(some.flatMap((action) => action.sources)));
-    for (const index of all) this.outline(this.placeOf(index), colours.accent, main.has(index) ? 3 : 2, !main.has(index));
-    if (this.cell) this.outline(this.cell.toReversed(), colours.ink, 4);
-    if (this.cursor) this.outline(this.cursor.toReversed(), colours.ink, 2, true, 0.1);
+    const own = this.cell?.toReversed();
+    for (const index of all) {
+      const [place, isMain] = [this.placeOf(index), main.has(index)];
+      this.outline(place, colours.accent, isMain ? 3 : 2, !isMain, `${place}` === `${own}` ? 4 : 0);
+    }
+    if (own) this.outline(own, colours.ink, 4);
+    if (this.cursor) this.outline(this.cursor.toReversed(), colours.ink, 2, true, 8);
     if (this.walk) {
       const [x, y] = this.placeOf(this.walk.at(-1));
-      const [radius, up] = this.side < LEAST.numbers ? [Math.max(0.35, 5 / this.side), 0.5] : [0.11, 0.2];
-      this.dot(x + 0.5, y + up, 1.3 * radius, colours.floor);
-      this.dot(x + 0.5, y + up, radius, colours.accent);
+      if (this.side < LEAST.numbers) return this.beacon(x, y, colours.ink);
+      this.dot(x + 0.5, y + 0.2, 0.14, colours.floor);
+      this.dot(x + 0.5, y + 0.2, 0.11, colours.accent);
     }
   }
 
   outline([x, y], colour, thickness, isDashed = false, inset = 0) {
     const { pen } = this;
-    const width = (thickness * Math.min(Math.max(this.side / 110, 0.6), 1.6)) / this.side;
+    const unit = Math.min(Math.max(this.side / 110, 0.6), 1.6) / this.side;
+    const width = thickness * unit;
     pen.save();
     Object.assign(pen, { strokeStyle: colour, lineWidth: width });
     if (isDashed) pen.setLineDash([1.5 * width, 2.5 * width]);
-    this.tile(x, y, this.side < LEAST.lines ? -width : inset + width / 2);
+    this.tile(x, y, this.side < LEAST.tiles ? -width / 2 : inset * unit + width / 2);
     pen.stroke();
     pen.restore();
+  }
+
+  /** A dot that can be found however small the cells are. */
+  beacon(x, y, colour) {
+    const radius = Math.max(0.3, 5 / this.side);
+    this.dot(x + 0.5, y + 0.5, 1.3 * radius, this.colours.floor);
+    this.dot(x + 0.5, y + 0.5, radius, colour);
   }
 
   dot(x, y, radius, colour) {

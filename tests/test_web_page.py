@@ -1,0 +1,275 @@
+"""The page's real flows, in Chromium."""
+
+import os
+import shutil
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+from serving import serving
+
+from bellwork.formats.gridfile import parse_toml
+
+PATIENCE_MS = 60_000  # a kernel may have to be compiled
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("The page's tests need Chromium on PATH: apt-get install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=path, args=["--disable-gpu", "--disable-quic"]
+        )
+
+
+@pytest.fixture(scope="module")
+def address():
+    with serving() as address:
+        yield address
+
+
+@pytest.fixture
+def page(browser, address):
+    """The fire example. No flow may raise an error in the page, or fetch from elsewhere."""
+    faults = []
+    page = browser.new_page(viewport={"width": 1280, "height": 720})
+    page.set_default_timeout(PATIENCE_MS)
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.on("request", lambda request: address in request.url or faults.append(request.url))
+    page.goto(address)
+    says(page, "#caption", "The start is worth 0.656")
+    yield page
+    page.close()
+    assert not faults
+
+
+def says(page, selector, text):
+    expect(page.locator(selector)).to_contain_text(text)
+
+
+def centre(page, row, column):
+    """Where a cell is, once the board has been drawn."""
+    page.wait_for_selector("#board[aria-busy=false]")
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    box = page.locator("#board").bounding_box()
+    rows, columns = (int(page.input_value(size)) for size in ("#rows", "#columns"))
+    return (
+        box["x"] + box["width"] * (column + 0.5) / columns,
+        box["y"] + box["height"] * (row + 0.5) / rows,
+    )
+
+
+def click(page, row, column):
+    page.mouse.click(*centre(page, row, column))
+
+
+def pick(page, *labels):
+    for label in labels:
+        page.get_by_role("radio", name=label, exact=True).check()
+
+
+def enter(page, selector, value):
+    page.fill(selector, str(value))
+    page.press(selector, "Enter")
+
+
+def download(page, button):
+    with page.expect_download() as waiting:
+        page.click(button)
+    return waiting.value
+
+
+def saved(page):
+    return download(page, "#save").path().read_text(encoding="utf-8")
+
+
+def drawn(page):
+    return [" ".join(row.split()) for row in saved(page).split('"""')[1].strip().splitlines()]
+
+
+def open_file(page, name, content):
+    page.set_input_files("#file", {"name": name, "mimeType": "text/plain", "buffer": content})
+
+
+def test_paint_resize_and_undo(page):
+    enter(page, "#rows", 4)
+    pick(page, "Wall")
+    begin, end = centre(page, 3, 0), centre(page, 3, 3)
+    page.mouse.move(*begin)
+    page.mouse.down()
+    page.mouse.move(*end)
+    page.mouse.up()
+    for brush, cell in (("Goal", (0, 0)), ("Fire", (0, 1)), ("Start", (2, 1)), ("Erase", (0, 3))):
+        pick(page, brush)
+        click(page, *cell)
+    pick(page, "Reward")
+    click(page, 2, 3)
+    says(page, "#caption", "worth 4.500")
+    enter(page, "[name=reward]", -2)
+    page.uncheck("[name=ends]")
+    click(page, 2, 2)
+    says(page, "#caption", "worth 2.500")
+    assert drawn(page) == ["G X . .", ". # . X", ". S a +5", "# # # #"]
+    for _ in range(7):  # the drag is one of them
+        page.click("#undo")
+    assert drawn(page) == [". . . G", ". # . X", "S . . .", ". . . ."]
+    page.click("#redo")
+    assert drawn(page)[3] == "# # # #"
+
+
+def test_sliders_reach_the_textbook_worlds(page):
+    page.fill("[name=slip][type=range]", "0.2")
+    pick(page, "exit")
+    says(page, "#caption", "worth 0.491")
+    page.fill("[name=gamma][type=range]", "1")
+    page.fill("[name=step_reward][type=range]", "-0.04")
+    says(page, "#caption", "worth 0.705")
+    click(page, 2, 0)
+    says(page, "#sum .best", "0.8 × (−0.04 + 1 × 0.762")
+    says(page, "#sum .result", "V(2,0) = max Q = 0.705")
+
+
+def test_a_slow_answer_never_overwrites_a_newer_one(page):
+    held = []
+    page.route("**/api/solve", lambda route: route.continue_() if held else held.append(route))
+    with page.expect_request("**/api/solve"):
+        page.fill("[name=gamma][type=range]", "0.5")
+    page.fill("[name=gamma][type=range]", "0.8")
+    says(page, "#caption", "worth 0.410")
+    held[0].fulfill(response=held[0].fetch())
+    page.wait_for_timeout(200)
+    assert "worth 0.410" in page.inner_text("#caption")
+
+
+def test_the_cells_of_a_sum_are_outlined(page):
+    def outlined():
+        centre(page, 0, 0)
+        picture = Image.open(download(page, "#picture").path()).convert("RGB")
+        side, accent = picture.width // 4, (0x4A, 0x45, 0xD1)
+        edge = {(r, c): picture.crop((c * side, r * side, (c + 1) * side, r * side + side // 20))
+                for r in range(3) for c in range(4)}  # fmt: skip
+        return {cell for cell, top in edge.items() if accent in {c for _, c in top.getcolors(9999)}}
+
+    assert outlined() == set()
+    click(page, 1, 2)
+    says(page, "#sum-title", "Cell 1,2")
+    assert outlined() == {(0, 2), (2, 2), (1, 3), (1, 2)}  # itself, by bumping into the wall
+
+
+def test_step_scrub_and_play(page):
+    pick(page, "Sweeps")
+    says(page, "#caption", "Sweep 0 of 6")
+    page.click("#forward")
+    says(page, "#caption", "Sweep 1 of 6")
+    click(page, 0, 1)
+    says(page, "#sum .result", "0.900 from 0")
+    page.fill("#scrub", "4")
+    says(page, "#caption", "The largest change is 0.729")
+    page.click("#play")
+    says(page, "#caption", "Sweep 6 of 6. The values have settled")
+    page.select_option("[name=method]", "policy_iteration")
+    says(page, "#caption", "Round 0")
+    page.click("#forward")
+    says(page, "#caption", "the random policy")
+
+
+def test_updates_by_hand_survive_a_reload_and_a_link(page, browser):
+    page.fill("[name=gamma][type=range]", "0.5")
+    pick(page, "By hand", "Q")
+    for cell in ((0, 1), (0, 2), (0, 1)):
+        click(page, *cell)
+    page.reload()
+    says(page, "#sum .result", "V(0,1) = max Q = 0.500 from 0")
+    says(page, "#caption", "3 updates")
+    expect(page.get_by_role("radio", name="Q", exact=True)).to_be_checked()
+    page.wait_for_timeout(300)
+    other = browser.new_page()
+    other.goto(page.evaluate("location.href"))
+    says(other, "#sum .result", "V(0,1) = max Q = 0.500 from 0")
+    other.close()
+    page.click("#wipe")
+    says(page, "#caption", "Every value starts at 0")
+
+
+def test_an_episode_and_q_learning(page):
+    page.click("#run")
+    says(page, "#return", "Return 0.656 in 5 steps")
+    expect(page.locator("#steps td:last-child")).to_have_text(["0", "0", "0", "0", "0.656"])
+    pick(page, "Q-learning")
+    says(page, "#caption", "0 episodes")
+    page.press("#scrub", "End")
+    says(page, "#caption", "10,000 episodes")
+    click(page, 0, 1)
+    says(page, "#sum .result", "≈ 0.900 true 0.900")
+
+
+def test_examples_open_and_save(page):
+    page.select_option("#examples", "cliff")
+    says(page, "#caption", "worth −13")
+    pick(page, "send to start −99")
+    click(page, 2, 5)
+    says(page, "#caption", "worth −15")
+    file = download(page, "#save")
+    assert file.suggested_filename == "cliff.toml"
+    assert parse_toml(file.path().read_text()).cell(2 * 12 + 5).send == (3, 0)
+    page.select_option("#examples", "cliff")
+    says(page, "#caption", "worth −13")
+    open_file(page, "mine.toml", file.path().read_bytes())
+    says(page, "#caption", "worth −15")
+    open_file(page, "lake.txt", "\ufeffSFG\r\nFHF\r\n".encode())
+    says(page, "#caption", "worth 0.900")
+
+
+def test_the_drawing_survives_each_refusal(page):
+    open_file(page, "<b>bad.grid", b"S . <i>")
+    says(page, "#error", "<b>bad.grid: line 1, column 5: '<i>'")
+    open_file(page, "wide.txt", "S G".encode("utf-16"))
+    says(page, "#error", "not UTF-8")
+    enter(page, "#rows", 10**6)
+    says(page, "#error", "limit of 262,144 cells")
+    enter(page, "[name=gamma][type=number]", 7)
+    says(page, "#error", "gamma must be between 0 and 1")
+    page.click("#undo")
+    expect(page.locator("#error")).to_be_hidden()
+    page.route("**/api/solve", lambda route: route.abort())
+    pick(page, "Wall")
+    click(page, 0, 0)
+    says(page, "#error", "The server does not answer")
+    assert drawn(page) == ["# . . G", ". # . X", "S . . ."]
+
+
+def test_a_damaged_link_says_so(page, address):
+    page.goto("about:blank")
+    page.goto(f"{address}#eJxLyk")
+    says(page, "#error", "The address is damaged")
+    says(page, "#caption", "worth 0.656")
+
+
+def test_by_keyboard_alone(page):
+    for _ in range(20):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.id") == "board":
+            break
+    for key in ("2", "Shift+ArrowRight", "1", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    says(page, "#sum .result", "V(0,2) = max Q = 1")
+    says(page, "#readout", "0,2 (S3) · floor · V = 1.000 →")
+    assert drawn(page)[0] == "# # . G"
+    page.keyboard.press("Control+z")
+    assert drawn(page)[0] == ". . . G"
+
+
+def test_dark_and_narrow(page):
+    paper = page.locator("body")
+    page.emulate_media(color_scheme="dark")
+    expect(paper).to_have_css("background-color", "rgb(16, 20, 25)")
+    page.click("#theme")
+    expect(paper).to_have_css("background-color", "rgb(244, 243, 239)")
+    page.set_viewport_size({"width": 360, "height": 700})
+    click(page, 2, 3)
+    says(page, "#sum-title", "Cell 2,3")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -1,0 +1,304 @@
+"""The server: its numbers, its guards and its limits, and the command that starts it."""
+
+import base64
+import math
+import re
+import signal
+import subprocess
+import sys
+import threading
+from unittest import mock
+
+import httpx
+import numpy as np
+import pytest
+from command import run
+from hypothesis import given
+from hypothesis import strategies as st
+from serving import serving
+
+from bellwork.formats.gridfile import parse_toml
+from bellwork.web import limits, server, study, warming
+
+FIRE = {"map": [list("...G"), list(".#.X"), list("S...")], "legend": {}, "gamma": 0.9}
+STEPS_TO_GOAL = np.array([[3, 2, 1, math.inf], [4, math.nan, 2, math.inf], [5, 4, 3, 4]])
+FIRE_VALUES = 0.9 ** (STEPS_TO_GOAL - 1)
+BERKELEY = FIRE | {"slip": 0.2, "reward_on": "exit"}
+VIEWS = ("solve", "sweep", "hand", "learn", "episode")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with serving() as address, httpx.Client(base_url=address, trust_env=False, timeout=120) as http:
+        yield http
+
+
+@pytest.fixture(scope="module")
+def ask(client):
+    def post(path, **body):
+        response = client.post(f"api/{path}", json=body)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    return post
+
+
+def table(frame, key="values"):
+    return np.frombuffer(base64.b64decode(frame[key]), "<f8").reshape(*frame["shape"], -1).squeeze()
+
+
+def refusal(response, status=400):
+    assert response.status_code == status, response.text
+    return response.json()["error"]
+
+
+def test_values_arrows_and_path(ask):
+    frame = ask("solve", drawing=ask("start")["drawing"], q=True)
+    np.testing.assert_allclose(table(frame), FIRE_VALUES)
+    np.testing.assert_allclose(table(frame, "q")[1, 2], [0.9, 0.729, 0.81, -1])
+    up, right = 1, 8
+    assert base64.b64decode(frame["best"])[8] == up | right
+    assert (frame["path"][0], frame["path"][-1], len(frame["path"])) == (8, 3, 6)
+
+
+def test_the_sum_has_russell_and_norvigs_figures(ask):
+    drawing = ask("example", name="russell-norvig")["drawing"]
+    total = ask("solve", drawing=drawing, cell=[2, 0])["sum"]
+    (best,) = (action for action in total["actions"] if action["best"])
+    assert (best["name"], best["q"], set(best["sources"])) == ("up", "0.705", {4, 8, 9})
+    assert ["0.8 × (−0.04 + 1 × ", "0.762", "1,0", ")"] in best["terms"]
+
+
+def test_infinite_values_arrive_with_their_reason(ask):
+    frame = ask("solve", drawing={"map": [list("S#.G")], "gamma": 1, "step_reward": -1}, cell="S1")
+    assert table(frame)[0] == -math.inf
+    assert frame["sum"]["result"].endswith("−∞")
+    assert "for ever" in frame["notes"][0]
+
+
+def test_each_sweep_reaches_one_step_further(ask):
+    for k in (3, 0, 1, 5, 10**6):
+        expected = np.where(k < STEPS_TO_GOAL, 0, FIRE_VALUES)
+        np.testing.assert_allclose(table(ask("sweep", drawing=FIRE, sweep=k)), expected)
+
+
+def test_policy_iteration_ends_at_the_optimum(ask):
+    frame = ask("sweep", drawing=FIRE, method="policy_iteration", sweep=99)
+    np.testing.assert_allclose(table(frame), FIRE_VALUES)
+    assert "optimal" in frame["caption"]
+
+
+def test_sweeps_that_never_settle_say_so(ask):
+    frame = ask("sweep", drawing={"map": [["S"]], "gamma": 1, "step_reward": 1}, sweep=10**6)
+    assert table(frame) == 2000
+    assert "unsettled" in frame["notes"][0]
+
+
+def test_the_order_of_updates_matters(ask):
+    outwards = table(ask("hand", drawing=FIRE, order=[[0, 2], [0, 1]]))
+    inwards = table(ask("hand", drawing=FIRE, order=[[0, 1], [0, 2]]))
+    assert (outwards[0, :3].tolist(), inwards[0, :3].tolist()) == ([0, 0.9, 1], [0, 0, 1])
+
+
+def test_q_learning_nears_the_true_table(ask):
+    first, last = (ask("learn", drawing=FIRE, stage=k, q=True, cell=[1, 2]) for k in (0, 999))
+    assert not np.nan_to_num(table(first, "q")).any()
+    np.testing.assert_allclose(table(last), FIRE_VALUES, atol=1e-3)
+    assert last["chart"]["points"][-1] < 0.01 < last["chart"]["points"][0]
+    assert [action["q"] for action in last["sum"]["actions"]][:2] == ["0.900", "0.729"]
+
+
+def test_an_episode_adds_up(ask):
+    episode = ask(
+        "episode", drawing=FIRE | {"step_reward": -0.1, "gamma": 0.5, "map": [list("S.G")]}
+    )
+    assert episode["cells"] == [0, 1, 2]
+    assert episode["steps"] == [
+        ["0", "→ to 0,1", "1 × −0.1", "−0.100"],
+        ["1", "→ to 0,2", "0.500 × 0.9", "0.350"],
+    ]
+
+
+def test_episodes_slip_and_average_to_the_value(ask):
+    episodes = [ask("episode", drawing=BERKELEY, seed=seed) for seed in range(100)]
+    returns = [float(episode["steps"][-1][-1].replace("−", "-")) for episode in episodes]
+    assert len(set(returns)) > 3
+    assert np.mean(returns) == pytest.approx(0.49, abs=0.06)
+
+
+@pytest.mark.parametrize("criterion", [{"horizon": 3}, {"minimize": True}, {"average": True}])
+def test_other_criteria(ask, criterion):
+    drawing = {"map": [list("S.")], "step_reward": 2, "gamma": None, **criterion}
+    worth = {"horizon": 2 + 1.8 + 1.62, "minimize": 20, "average": 2}[next(iter(criterion))]
+    np.testing.assert_allclose(table(ask("solve", drawing=drawing, cell=[0, 0])), worth)
+    assert "no end by then" in ask("episode", drawing=drawing)["ending"]
+
+
+def test_every_example_is_saved_and_opened_unchanged(ask):
+    for name in ask("start")["examples"]:
+        example = ask("example", name=name)
+        text = ask("save", drawing=example["drawing"])["text"]
+        assert ask("open", name=f"{name}.toml", text=text) == example
+
+
+def test_a_brush_that_is_off_the_map_is_no_error(ask):
+    drawing = FIRE | {"legend": {"A": {"jump": [9, 9]}}}
+    assert parse_toml(ask("save", drawing=drawing)["text"]).shape == (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "cause"),
+    [
+        ("solve", {}, "needs a drawing"),
+        ("solve", {"drawing": FIRE | {"gamma": 2}}, "gamma must be between 0 and 1"),
+        ("solve", {"drawing": FIRE | {"text": "x"}}, "no setting 'text'"),
+        ("solve", {"drawing": FIRE | {"horizon": 10**6}}, "between 0 and 1,000"),
+        ("solve", {"drawing": {"map": [["#"]]}}, "all walls"),
+        ("solve", {"drawing": {"map": [[". ."]]}}, "rows of symbols"),
+        ("solve", {"drawing": {"map": [["."] * 513] * 512}}, "262,144 cells"),
+        ("solve", {"drawing": {"map": [[f"+{n}" for n in range(1001)]]}}, "1,000 kinds"),
+        ("solve", {"drawing": FIRE, "cell": [1, 1]}, "is a wall"),
+        ("sweep", {"drawing": FIRE, "method": "os.system"}, "value_iteration or policy"),
+        ("hand", {"drawing": FIRE, "order": [[0, 0]] * 5001}, "limit of 5,000"),
+        ("learn", {"drawing": FIRE, "epsilon": -1}, "between 0 and 1"),
+        ("episode", {"drawing": {"map": [list(".G")]}}, "Paint a start"),
+        ("example", {"name": "../examples/fire"}, "no such example"),
+        ("example", {"name": "gym:this:Env-v0"}, "no such example"),
+        ("example", {"name": "gambler"}, "no such example"),
+        ("open", {"name": "a.grid", "text": "S . G\n. ?"}, "a.grid: line 2, column 3"),
+        ("open", {"name": "a.npz", "text": ""}, ".toml, .grid and .txt"),
+        ("open", {"name": "a.txt", "text": " ".join(map(str, range(20_000)))}, "kinds of cell"),
+    ],
+)
+def test_a_bad_request_names_its_cause(client, path, body, cause):
+    assert cause in refusal(client.post(f"api/{path}", json=body))
+
+
+def test_no_request_reads_a_path(client, tmp_path):
+    (path := tmp_path / "mine.toml").write_text('map = "S . G"')
+    assert "no such example" in refusal(client.post("api/example", json={"name": str(path)}))
+    assert "no map" in refusal(client.post("api/open", json={"name": str(path), "text": ""}))
+    refusal(client.get("%2e%2e/app.py"), 404)
+
+
+def test_bad_bodies(client):
+    def post(content, kind="application/json"):
+        return client.post("api/solve", content=content, headers={"content-type": kind})
+
+    assert "JSON" in refusal(post(b"{"))
+    assert "object" in refusal(post(b"[]"))
+    assert "nested" in refusal(post(b'{"drawing":' + b"[" * 600 + b"]" * 600 + b"}"))
+    assert "JSON" in refusal(post(b"{}", "text/plain"), 415)
+    assert "4 MiB" in refusal(post(iter([b" " * (1 << 20)] * 5)), 413)
+    refusal(client.get("api/solve"), 405)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"host": "site.example"},
+        {"host": "localhost.site.example"},
+        {"host": "site.example", "origin": "http://site.example"},
+        {"origin": "http://site.example"},
+        {"origin": "http://127.0.0.1:1"},
+        {"origin": "null"},
+    ],
+)
+def test_other_sites_are_refused(client, headers):
+    refusal(client.get("", headers=headers), 403)
+    refusal(client.post("api/start", json={}, headers=headers), 403)
+
+
+def test_the_page_is_served_under_its_own_names(client):
+    response = client.get("", headers={"host": "localhost:9", "origin": "http://localhost:9"})
+    assert "<title>bellwork" in response.text
+    assert "default-src 'self'" in response.headers["content-security-policy"]
+
+
+def test_work_is_limited(client):
+    drawing = {"map": [list("S...G")], "gamma": 0.987, "slip": 0.3, "horizon": 50}
+    with mock.patch.object(limits, "MAX_SECONDS", 0):
+        assert "limit of 0 seconds" in refusal(
+            client.post("api/solve", json={"drawing": drawing}), 422
+        )
+    assert client.post("api/solve", json={"drawing": drawing}).status_code == 200
+
+
+def test_work_stops_when_nobody_waits(client):
+    stopped = threading.Event()
+
+    def endless(_, progress):
+        try:
+            while not stopped.wait(0.01):
+                progress()
+        finally:
+            stopped.set()
+
+    with mock.patch.object(study, "solve", endless), mock.patch.object(limits, "MAX_SECONDS", 60):
+        with pytest.raises(httpx.ReadTimeout):
+            client.post("api/solve", json={"drawing": FIRE | {"gamma": 0.123}}, timeout=0.3)
+        assert stopped.wait(20)
+
+
+ANYTHING = st.recursive(
+    st.one_of(
+        st.none(),
+        st.booleans(),
+        st.integers(-2, 9),
+        st.sampled_from([0.5, 1e300, "", "S1", "G", "exit", "start"]),
+    ),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from(["G", "jump", "send", "wind", "reward"]), inner, max_size=2
+        )
+    ),
+    max_leaves=4,
+)
+SETTINGS = "map legend gamma slip step_reward moves reward_on start goal horizon average minimize"
+OPTIONS = "cell q sweep method order stage epsilon seed anywhere"
+
+
+@given(
+    st.sampled_from([*VIEWS, "save"]),
+    st.dictionaries(st.sampled_from(SETTINGS.split()), ANYTHING, max_size=2),
+    st.dictionaries(st.sampled_from(OPTIONS.split()), ANYTHING, max_size=2),
+)
+def test_any_request_gets_an_answer_or_a_reason(client, path, settings, options):
+    response = client.post(f"api/{path}", json={"drawing": FIRE | settings, **options})
+    assert response.status_code == 200 or refusal(response)
+
+
+def test_a_port_in_use():
+    with server.listen(0) as taken:
+        host, port = taken.getsockname()
+        ran = run("serve", "--port", port, "--no-browser")
+    assert (host, ran.code) == ("127.0.0.1", 2)
+    assert f"Port {port} is in use. Choose another with --port" in ran.err
+
+
+def test_a_source_that_is_no_grid():
+    ran = run("serve", "forest", "--port", 0, "--no-browser")
+    assert ran.code == 2
+    assert "forest: The page draws grids" in ran.err
+
+
+def test_warming_asks_only_valid_questions():
+    with mock.patch.object(warming, "_SIDES", (3,)):
+        study._study.cache_clear()
+        warming.warm()
+    assert study._study.cache_info().misses >= 4
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_the_command_serves_its_source_until_stopped(stop):
+    command = [sys.executable, "-m", "bellwork", "serve", "cliff", "--slip", "0.1", "--port", "0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "--no-browser"], **pipes) as process:
+        try:
+            address = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
+            start = httpx.post(f"{address}api/start", json={}, trust_env=False, timeout=60).json()
+        finally:
+            process.send_signal(stop)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert (start["name"], start["drawing"]["slip"], process.returncode) == ("cliff", 0.1, 0)
