@@ -31,7 +31,7 @@ MAX_LINES, MAX_LISTED, MAX_PIXELS, MAX_NAME = 30, 8, 400, 80
 
 def model_html(model: Model) -> str:
     """The map, or the first of the transitions."""
-    states = np.count_nonzero(model.is_state)
+    states = int(np.count_nonzero(model.is_state))
     facts = f"{states:,} state{'s' * (states != 1)}, {len(model.actions):,} actions"
     if model.defaults.gamma is not None:
         facts += f", γ = {model.defaults.gamma:.15g}"

@@ -148,6 +148,11 @@ def picture(grid: Grid, shaded: Floats, scale: Scale, window: Window, pixels: in
     """A colour for each cell, or for each block of cells where a side has more than `pixels`."""
     kinds, block = window.of(grid, grid.kinds), -(-max(window.shape) // pixels)
 
+    # Walls finer than the eye can follow, as in a huge maze, would only darken every colour.
+    some_rows = kinds[:: len(kinds) // 100 + 1]
+    is_speckled = np.mean(some_rows != np.roll(some_rows, 1)) > max(0.2, 150 / max(window.shape))
+    block = max(block, 2) if is_speckled else block
+
     def pooled(table: Array, combine: np.ufunc, dtype: Any = None) -> Array:
         for axis in (1, 0) * (block > 1):
             table = combine.reduceat(table, range(0, table.shape[axis], block), axis, dtype)
@@ -160,7 +165,7 @@ def picture(grid: Grid, shaded: Floats, scale: Scale, window: Window, pixels: in
         if is_kind.any():
             covered = pooled(is_kind[kinds], np.add, np.uint32)
             some = covered > 0
-            share = (covered[some] / area[some])[:, None]
+            share = (covered[some] / area[some])[:, None] ** (2 if is_speckled else 1)
             colours[some] += share * (rgb(colour) - colours[some])
     return colours
 

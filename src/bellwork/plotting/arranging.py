@@ -32,7 +32,7 @@ def arrange(sizes: Array, edges: Integers, lengths: Floats, first: int) -> Array
     best = places[np.argmin(stress + [_crossings(each, edges) for each in places])]
     best = best * np.exp(-0.5j * np.angle((best**2).sum()))  # the long way runs across
     best = -best if best[first].real > 0 else best
-    return _separated(1.2 * best.real + 0.8j * best.imag, sizes)
+    return _separated(1.2 * best.real + 0.8j * best.imag, sizes, edges)
 
 
 def curve(begin: complex, end: complex, bend: float) -> Array:
@@ -71,14 +71,25 @@ def _crossings(places: Array, edges: Integers) -> float:
     return float(np.count_nonzero((straddles < -1e-9) & (straddles.T < -1e-9)) / 2)
 
 
-def _separated(places: Array, sizes: Array, gap: float = 0.5) -> Array:
-    """Push overlapping boxes apart."""
+def _separated(places: Array, sizes: Array, edges: Integers, gap: float = 0.5) -> Array:
+    """Push boxes off each other, and for a while off the edges that pass through them."""
     wanted = (sizes[:, None] + sizes) / 2 + gap * (1 + 1j)
-    for _ in range(400):
-        gaps = places[:, None] - places
-        overlap = np.minimum(wanted.real - abs(gaps.real), wanted.imag - abs(gaps.imag)).clip(0)
-        np.fill_diagonal(overlap, 0)
-        if overlap.max() < 0.01:
+    is_end = (np.arange(len(places))[:, None, None] == edges).any(axis=2)
+    for turn in range(400):
+        push = _push(places[:, None] - places, wanted).sum(axis=1)
+        if turn < 60:
+            begin, way = places[edges[:, 0]], places[edges[:, 1]] - places[edges[:, 0]]
+            along = ((places[:, None] - begin) / (way + 1e-9)).real.clip(0, 1)
+            gaps = places[:, None] - begin - along * way
+            off_edges = _push(gaps, sizes[:, None] / 2 + 0.5 * gap * (1 + 1j)) * ~is_end
+            push += 0.5 * off_edges.sum(axis=1) - 0.25 * is_end @ off_edges.sum(axis=0)
+        if abs(push).max() < 0.005:
             break
-        places = places + 0.35 * (overlap * gaps / (abs(gaps) + 1e-9)).sum(axis=1)
+        places = places + 0.35 * push
     return places
+
+
+def _push(gaps: Array, wanted: Array) -> Array:
+    """Along each gap, by as much as it falls short of what is wanted."""
+    overlap = np.minimum(wanted.real - abs(gaps.real), wanted.imag - abs(gaps.imag)).clip(0)
+    return np.asarray(overlap * gaps / (abs(gaps) + 1e-9))

@@ -129,9 +129,11 @@ class Board:
         width = np.clip(self.points / 34, 1.3, 2.6) if self.has_numbers else 2.4
         style: dict[str, Any] = {"color": PATH, "ls": "-" if is_winding else (0, (2.2, 1.3))}
         if is_winding:
-            width = np.clip(self.points, 0.9, width)
-        elif not self.has_numbers:
-            self.axes.add_line(Line2D(x, y, color="w", linewidth=width + 1.2, zorder=3))
+            width = np.clip(self.points, 1.1, width)
+        if not self.has_numbers:
+            self.axes.add_line(
+                Line2D(x, y, color="w", linewidth=width * 1.5 + 0.5 * is_winding, zorder=3)
+            )
         self.axes.add_line(Line2D(x, y, linewidth=width, zorder=3, label="path", **style))
         self.explain(label, Line2D([], [], linewidth=2.5, **style))
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
@@ -22,8 +23,8 @@ from matplotlib.transforms import Bbox
 from bellwork.draw.shading import FAINT as FAINT
 from bellwork.draw.shading import INK as INK
 from bellwork.draw.shading import MUTED as MUTED
-from bellwork.draw.shading import Scale
-from bellwork.draw.terminal import bound_text, printable
+from bellwork.draw.shading import Scale, brief
+from bellwork.draw.terminal import bound_text
 from bellwork.errors import ModelError
 from bellwork.formats.files import replacing
 
@@ -67,13 +68,13 @@ class FittedText(Text):
         super().draw(renderer)
 
 
-def new_figure(width: float = 9.0, height: float = 5.5) -> Figure:
+def new_figure(width: float = 9.0, height: float = 5.5, dpi: float = DPI) -> Figure:
     """An empty figure, in inches, that lays itself out. Add axes with `figure.subplots(...)`."""
     layout = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08)
     # The margins are a first guess at that layout, by which a grid judges the size of its cells.
     x, y = min(0.3 / width, 0.2), min(0.22 / height, 0.2)
     margins = SubplotParams(x, y, 1 - x, 1 - y, 0.08, 0.15)
-    return Picture((width, height), DPI, facecolor="white", layout=layout, subplotpars=margins)
+    return Picture((width, height), dpi, facecolor="white", layout=layout, subplotpars=margins)
 
 
 def check_suffix(path: str | os.PathLike[str], allowed: Sequence[str] = SUFFIXES) -> str:
@@ -124,7 +125,7 @@ def mappable(scale: Scale) -> ScalarMappable:
 
 def add_colourbar(axes: Axes, scale: Scale, label: str) -> Axes:
     """A bar beside the axes, and as tall."""
-    figure, place = axes.figure, axes.inset_axes((1, 0, 1, 1))
+    figure = axes.figure
 
     def locate(*_: object) -> Bbox:
         box, inch = axes.get_window_extent(), figure.dpi
@@ -132,15 +133,22 @@ def add_colourbar(axes: Axes, scale: Scale, label: str) -> Axes:
         bounds = box.x1 + 0.2 * inch, (box.y0 + box.y1 - height) / 2, 0.18 * inch, height
         return Bbox.from_bounds(*bounds).transformed(figure.transSubfigure.inverted())
 
-    place.set_axes_locator(locate)
-    bar = figure.colorbar(mappable(scale), cax=place, extend="min" if scale.is_cut else "neither")
+    extend = "min" if scale.is_cut else "neither"
+    if (
+        figure.figure.get_layout_engine() is None
+    ):  # nothing will make room, so take it from the axes
+        bar = figure.colorbar(mappable(scale), ax=axes, extend=extend)
+    else:
+        beside = axes.inset_axes((1, 0, 1, 1))
+        beside.set_axes_locator(locate)
+        bar = figure.colorbar(mappable(scale), cax=beside, extend=extend)
     if scale.is_ranked:
         ticks, label = _rank_ticks(scale), f"{label}, coloured by rank"
         bar.set_ticks(list(ticks.values()), labels=[text.replace("-", "−") for text in ticks])
     bar.set_label(label, fontsize=LABEL_SIZE, color=INK, **PLAIN)
-    place.tick_params(colors=MUTED, labelsize=SMALL_SIZE - 1)
-    place.spines[:].set_color(FAINT)
-    return place
+    bar.ax.tick_params(colors=MUTED, labelsize=SMALL_SIZE - 1)
+    bar.ax.spines[:].set_color(FAINT)
+    return bar.ax
 
 
 def _rank_ticks(scale: Scale) -> dict[str, float]:
@@ -164,7 +172,7 @@ def _rank_ticks(scale: Scale) -> dict[str, float]:
 def add_key(holder: Axes | Figure, entries: Sequence[Artist], **placing: Any) -> Legend:
     """A legend of labelled artists, whose labels stay text."""
     blanks = [" "] * len(entries)  # Matplotlib drops a label that begins with an underscore
-    legend = holder.legend(entries, blanks, fontsize=SMALL_SIZE, **{"frameon": False} | placing)
+    legend = holder.legend(entries, blanks, **{"frameon": False, "fontsize": SMALL_SIZE} | placing)
     for text, entry in zip(legend.get_texts(), entries, strict=True):
         text.set(text=entry.get_label(), color=INK, **PLAIN)
     return legend
@@ -182,35 +190,35 @@ def frame(
     With a `height`, the axes get what is left of that.
     """
     width, body = map(float, figure.get_size_inches())
+    zoom = float(np.clip(min(width / 6.6, (height or 5) / 5), 0.55, 1))  # on a small figure
     heading = [
-        ("\n".join(lines), len(lines) * size / 54, size, colour, weight)
-        for text, size, colour, weight in (
-            (title, TITLE_SIZE, INK, "bold"),
-            (subtitle, SMALL_SIZE, MUTED, "normal"),
+        ("\n".join(lines), len(lines) * size / 54, {"size": size, "color": ink, "weight": weight})
+        for text, size, ink, weight in (
+            (title, TITLE_SIZE * zoom, INK, "bold"),
+            (subtitle, SMALL_SIZE * zoom, MUTED, "normal"),
         )
-        if (lines := textwrap.wrap(printable(text), int(width * 72 / size / LETTER_WIDTH) + 1))
+        if (lines := textwrap.wrap(brief(text, 200), int(width * 72 / size / LETTER_WIDTH)))
     ]
-    lengths = [len(str(entry.get_label())) * 0.088 + 0.62 for entry in key]
-    rows = next(
-        rows
-        for rows in range(1, len(key) + 2)
-        if rows >= len(key)
-        or sum(max(lengths[i : i + rows]) for i in range(0, len(key), rows)) < width
-    )
-    above = 0.2 + sum(part[1] for part in heading) if heading else 0
-    below = 0.16 + 0.24 * rows if key else 0
+    lengths = [(len(str(entry.get_label())) * 0.088 + 0.62) * zoom for entry in key]
+    rows = 1
+    while (
+        rows < len(key)
+        and sum(max(lengths[i : i + rows]) for i in range(0, len(key), rows)) > width
+    ):
+        rows += 1
+    above = 0.2 * zoom + sum(tall for _, tall, _ in heading) if heading else 0
+    below = (0.16 + 0.24 * rows) * zoom if key else 0
     height = height or above + body + below
-    body = max(height - above - below, height / 3)
     figure.set_size_inches(width, height)
-    top = height - 0.16
-    for text, tall, size, colour, weight in heading:
-        style = {"fontsize": size, "color": colour, "weight": weight, **PLAIN}
-        figure.text(0.5, top / height, text, ha="center", va="top", **style)
+    top = height - 0.16 * zoom
+    for text, tall, style in heading:
+        figure.text(0.5, top / height, text, ha="center", va="top", **style, **PLAIN)
         top -= tall
     if key:
+        spacing = {"columnspacing": 1.4, "handletextpad": 0.5, "markerscale": zoom}
         columns = -(-len(key) // rows)
         add_key(
-            figure, key, loc="lower center", ncols=columns, columnspacing=1.4, handletextpad=0.5
+            figure, key, loc="lower center", ncols=columns, fontsize=SMALL_SIZE * zoom, **spacing
         )
     engine: Any = figure.get_layout_engine()
-    engine.set(rect=(0, below / height, 1, body / height))
+    engine.set(rect=(0, below / height, 1, max(1 - (above + below) / height, 0.3)))

@@ -73,6 +73,8 @@ def plot(
         or any(map(options.__contains__, _OF_SWEEPS))
     )
     kind = _kind(kind, is_of_sweeps)
+    if show is not None and kind != "sweeps":
+        raise ModelError("show picks the panels of kind sweeps. For one sweep of this, give count.")
     model = subject if isinstance(subject, Model) else subject.model
     digits = None if digits is None else as_count(digits, "digits", 0, 17)
     page = Page(ax, title, digits, _window(model, window), *_size(size, dpi))

@@ -151,7 +151,9 @@ def _draw_jump(board: Board, kind: int) -> None:
 
 def _start_badge() -> Line2D:
     """A disc with the letter cut out of it."""
-    letter = TextPath((0, 0), "S", size=1.4, prop=FontProperties("DejaVu Sans", weight="bold"))
+    letter = TextPath(
+        (0, 0), "S", size=1.4, prop=FontProperties(family="DejaVu Sans", weight="bold")
+    )
     centred = letter.transformed(Affine2D().translate(*-letter.get_extents().corners().mean(0)))
     outline = Path.make_compound_path(Path.unit_circle(), centred)
     return Line2D([], [], marker=outline, ms=15, mew=0, color=INK, ls="none")

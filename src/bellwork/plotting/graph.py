@@ -20,7 +20,7 @@ from bellwork.plotting.canvas import INK, MUTED, FittedText, points_per_unit
 from bellwork.solving.solution import Solution
 
 MAX_STATES, MAX_EDGES = 40, 200
-EASY_STATES, EASY_EDGES = 12, 60  # what reads well on a slide
+EASY_STATES, EASY_EDGES = 12, 36  # what reads well on a slide
 # Lengths are in inches at the natural size.
 _STATE_TEXT, _ACTION_TEXT, _EDGE_TEXT, _SPACING = 0.2, 0.16, 0.15, 0.85
 _GREY = "#98a1ad"

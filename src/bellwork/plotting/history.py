@@ -132,10 +132,14 @@ class History:
         if self.model.n_states <= _MARKED_STATES:
             tables = (window.of(grid, frame.sweep.values).ravel().tolist() for frame in frames)
             longest = max(width_of(write(value)) for table in tables for value in table)
-        scale = Scale.linear(pooled)
-        return Look(
-            scale.paler() if np.prod(window.shape) <= MAX_NUMBERED else scale, write, longest
-        )
+        if np.prod(window.shape) <= MAX_NUMBERED:
+            return Look(Scale.linear(pooled).paler(), write, longest)
+        scale, last = Scale.linear(pooled), Scale.revealing(samples[-1][samples[-1] != 0])
+        if last.is_cut:
+            scale = last._replace(knots=np.array([last.knots[0], scale.knots[-1]]))
+        # Under a discount the front of the wave is too faint to see on a linear scale.
+        is_fading = last.is_ranked and scale.knots[0] == 0
+        return Look(last._replace(knots=np.append(0, last.knots)) if is_fading else scale, write)
 
     def caption(self, sweep: Sweep) -> str:
         if not sweep.number:
@@ -235,7 +239,8 @@ def animate(
             draw(frame)
             canvas.draw()
             image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-            images.append(image.quantize(256, Image.Quantize.FASTOCTREE))
+            sample = image.resize((image.width // 3, image.height // 3), Image.Resampling.NEAREST)
+            images.append(image.quantize(palette=sample.quantize(), dither=Image.Dither.NONE))
         # The first few sweeps are the ones to follow by eye.
         each = min(max(_SECONDS_TO_PLAY / len(frames), 0.08), 0.8)
         seconds = [max(each, 0.5 * (frame.sweep.number < 6)) for frame in frames[:-1]]

@@ -18,11 +18,14 @@ from bellwork.model.base import Model
 from bellwork.plotting import charts
 from bellwork.plotting.board import MAX_NUMBERED, Board
 from bellwork.plotting.canvas import (
+    DPI,
+    LABEL_SIZE,
     SMALL_SIZE,
     add_colourbar,
     add_key,
     frame,
     new_figure,
+    points_per_unit,
     set_title,
 )
 from bellwork.plotting.furniture import furnish
@@ -53,9 +56,8 @@ class Page:
         if self.ax is not None:
             return [self.ax]
         if self.size is not None:
-            width, height = self.size[0], max(self.size[1] - 1.2, self.size[1] / 2)
-        figure = new_figure(width if self.size else max(width, _NARROWEST), height)
-        figure.set_dpi(self.dpi or figure.dpi)
+            width, height = self.size[0], self.size[1] - min(1.2, self.size[1] / 4)
+        figure = new_figure(width if self.size else max(width, _NARROWEST), height, self.dpi or DPI)
         return list(figure.subplots(rows, columns, squeeze=False).flat)
 
     def board(self, model: Model, largest: float = 1.35, least: float = 0.42) -> Board:
@@ -76,7 +78,11 @@ class Page:
     def finish(self, axes: Axes, title: str, subtitle: str, key: Iterable[Artist] = ()) -> Figure:
         title, figure = title if self.title is None else str(self.title), axes.figure.figure
         if self.ax is not None:
-            set_title(axes, title)
+            if self.title is None and subtitle:
+                title += ", " + subtitle.split(", ")[0]  # the criterion
+            set_title(
+                axes, title, min(LABEL_SIZE, points_per_unit(axes, 0.55 * max(len(title), 1), 0.1))
+            )
         else:
             frame(figure, title, subtitle if title else "", list(key), self.size and self.size[1])
         return figure
