@@ -102,7 +102,9 @@ def expected_value(q: Floats, first: int, end: int, epsilon: float) -> float:
 def nudge(rules: Rules, memory: Memory, q: Floats, entry: int, target: float, alpha: float) -> None:
     memory.visits[entry] += 1
     if rules.alpha_power:
-        alpha /= math.pow(memory.visits[entry], rules.alpha_power)
+        visits = memory.visits[entry]  # which Double Q-learning's two tables share
+        own = (visits + 1) // 2 if rules.method == DOUBLE_Q else visits
+        alpha /= math.pow(own, rules.alpha_power)
     q[entry] += alpha * (target - q[entry])
 
 

@@ -57,9 +57,8 @@ class Detective:
             fits.append(fit)
             if fit.is_exact and self.is_large:
                 break
-        exact = {fit.finding.cause: fit.finding for fit in reversed(fits) if fit.is_exact}
-        if exact:
-            return sorted(reversed(exact.values()), key=lambda finding: finding.cause == "gamma")
+        if exact := {fit.finding.cause: fit.finding for fit in fits if fit.is_exact}:
+            return sorted(exact.values(), key=lambda finding: finding.cause == "gamma")
         closest = min(fits, key=lambda fit: fit.worst, default=None)
         if closest and closest.worst <= UNCONVERGED:
             return [closest.finding]
@@ -109,7 +108,7 @@ class Detective:
     @cached_property
     def visited(self) -> Flags:
         """The numbers that have left 0, where a learner's table starts."""
-        return self.marks.judged & (self.marks.numbers != 0)
+        return self.marks.judged & self.marks.numbers.astype(bool)
 
     @cached_property
     def practised(self) -> Flags:

@@ -156,7 +156,7 @@ class _Report:
             fault = f"takes {self._action(self._entry(index))} and earns {given}, not {truth}"
         title = printable(f"The first wrong state, {self.model.name(index)}, {fault}")
         working = str(explain(self.key.solution, self.model.state(index))).splitlines()[1:]
-        return [self._title(title), *filter(None, working)]
+        return [self._title(title), *(f"  {line.removeprefix('  ')}" for line in working if line)]
 
 
 def _wrapped(sentence: str) -> list[str]:

@@ -20,7 +20,7 @@ TOL = 1e-8
 
 def gap(first: Floats, second: Floats) -> Floats:
     """The difference, where equal infinities differ by nothing."""
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         return np.where(first == second, 0.0, first - second)
 
 
@@ -89,4 +89,5 @@ class Key:
 
     @cached_property
     def _comparable(self) -> Flags:
-        return self.entries.reachable & np.isfinite(self.values)
+        is_finite: Flags = np.isfinite(self.values)
+        return self.entries.reachable & is_finite

@@ -53,11 +53,13 @@ class Marks:
     def allowance(self, truth: Floats) -> Floats:
         """How far each number may be from this one."""
         key = self.key
-        return self.rounding + convergence_allowance(truth, key.scale, self.tol) + key.noise
+        allowed: Floats = self.rounding + convergence_allowance(truth, key.scale, self.tol)
+        return allowed + key.noise
 
     def misfit(self, given: Floats, truth: Floats) -> Floats:
         """The size of each error, where NaN is as far off as can be."""
-        return np.nan_to_num(abs(gap(given, truth)), nan=np.inf, posinf=np.inf)
+        errors: Floats = np.fmin(abs(gap(given, truth)), np.inf)
+        return errors
 
     @cached_property
     def off(self) -> Flags:
@@ -101,7 +103,8 @@ class Marks:
 
     @cached_property
     def taken(self) -> Flags:
-        return (self.chances > 0) & (self.entries.action != EXIT)
+        moves: Flags = self.entries.action != EXIT
+        return moves & (self.chances > 0)
 
     @cached_property
     def reached(self) -> Flags:

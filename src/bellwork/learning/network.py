@@ -1,6 +1,8 @@
 """Fitted value iteration: the Bellman backup, with a regressor where the table was."""
 
+import contextlib
 import copy
+import functools
 import warnings
 from typing import Any
 
@@ -13,6 +15,7 @@ from bellwork.model.checks import as_floats
 from bellwork.model.numbers import as_count
 
 ROUNDS, SAMPLES, HIDDEN, FIT_STEPS = 100, 1000, (32, 32), 30
+SETTLED = 1e-4  # of the largest value: a fit as close as this is left alone
 MAX_ONE_HOT = 2000
 
 
@@ -40,23 +43,31 @@ class Fitter:
         self._samples = min(as_count(samples, "samples", 1), len(self._live))
         self._random = np.random.default_rng(as_count(seed, "seed"))
         self.regressor = _network(self._random) if regressor is None else copy.deepcopy(regressor)
+        self._threads = _one_thread() if regressor is None else contextlib.nullcontext
         exits = entries.best(entries.look_ahead(np.zeros(entries.size)))
         self.state_values = np.where(entries.live, 0.0, exits)
         self.rounds = self.steps = 0  # so far; a step is one state's backup
 
     def run(self, rounds: int) -> None:
-        for _ in range(rounds):
-            sample = self._random.choice(len(self._live), self._samples, replace=False)
-            targets = self.entries.best(self.entry_values())[self._live[sample]]
-            scale = abs(targets).max() or 1.0
-            if not scale < 1e150:
-                raise NotConverged(f"The fitted values diverge, by round {self.rounds + 1:,}.")
-            with warnings.catch_warnings():
-                # A round stops the optimiser early on purpose, and the next one carries on.
-                warnings.filterwarnings("ignore", "lbfgs failed to converge")
-                self.regressor.fit(self._inputs[sample], targets / scale)
+        with self._threads(), warnings.catch_warnings():
+            # A round stops the optimiser early on purpose, and the next one carries on.
+            warnings.filterwarnings("ignore", "lbfgs failed to converge")
+            for _ in range(rounds):
+                self._round()
+
+    def _round(self) -> None:
+        sample = self._random.choice(len(self._live), self._samples, replace=False)
+        targets = self.entries.best(self.entry_values())[self._live[sample]]
+        scale = abs(targets).max() or 1.0
+        if not scale < 1e150:
+            raise NotConverged(f"The fitted values diverge, by round {self.rounds + 1:,}.")
+        if (
+            not self.rounds
+            or abs(targets - self.state_values[self._live[sample]]).max() > SETTLED * scale
+        ):
+            self.regressor.fit(self._inputs[sample], targets / scale)
             self.state_values[self._live] = scale * np.ravel(self.regressor.predict(self._inputs))
-            self.rounds, self.steps = self.rounds + 1, self.steps + self._samples
+        self.rounds, self.steps = self.rounds + 1, self.steps + self._samples
 
     def entry_values(self) -> Floats:
         return self.entries.look_ahead(self.state_values)
@@ -75,6 +86,13 @@ def _network(random: np.random.Generator) -> Any:
         warm_start=True,
         random_state=int(random.integers(2**32)),
     )
+
+
+@functools.cache
+def _one_thread() -> Any:
+    """Threads only slow a network this small, and would make it depend on the count of cores."""
+    controller = import_extra("threadpoolctl", "learn").ThreadpoolController()
+    return functools.partial(controller.limit, limits=1)
 
 
 def _inputs(entries: Entries, live: Integers, features: Any) -> Floats:

@@ -45,13 +45,15 @@ def draw_training(trainings: Sequence[Training], path: Target = None) -> Figure:
             _band(charts[2], training.checkpoints, sums / (training.checkpoints - firsts), colour)
     canvas.style_chart(charts[0], unit, "Regret", "True regret of the greedy policy")
     canvas.style_chart(charts[1], unit, "Root mean square error", "Error in the values")
-    if all((training.value_errors > 0).all() for training in trainings):
+    errors = np.concatenate([training.value_errors.ravel() for training in trainings])
+    if 0 < 100 * errors.min() < errors.max():
         charts[1].set_yscale("log")
     if tabular:
         canvas.style_chart(charts[2], "Episodes", "Sum of rewards", "Earned while exploring")
     for chart in charts:
         chart.xaxis.set_major_formatter(EngFormatter(sep=""))
-    charts[0].legend(frameon=False, fontsize=canvas.SMALL_SIZE)
+    if len(trainings) > 1:
+        below.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=canvas.LABEL_SIZE)
     return _saved(figure, path)
 
 
@@ -110,6 +112,7 @@ def _regrets(axes: Axes, trainings: Sequence[Training]) -> None:
     for colour, training in zip(canvas.SERIES, trainings, strict=False):
         capped = np.minimum(training.regrets, ceiling)
         _band(axes, training.steps.mean(axis=0), capped, colour, training.title)
+    axes.set_ylim(bottom=-0.03 * ceiling)
     if np.isinf(every).any():
         ticks = [tick for tick in axes.get_yticks() if 0 <= tick < 0.9 * ceiling]
         axes.set_yticks([*ticks, ceiling], [*(f"{tick:g}" for tick in ticks), "∞"])

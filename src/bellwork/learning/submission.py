@@ -70,7 +70,7 @@ class Intake:
         self.width, self.live = len(self.model.actions), np.flatnonzero(entries.live)
         self.is_sideways = False
         # Some environments show an agent less than the state.
-        self._seen = getattr(self.model, "observation", self.model.state)
+        self._seen: Any = getattr(self.model, "observation", self.model.state)
         self._seen_shape = getattr(self.model, "observation_shape", None)
 
     def read(self, table: Any) -> Submission | Doubtful:

@@ -163,10 +163,12 @@ def _by_heading(rows: Rows, words: Vocabulary) -> list[Part]:
             if (action := _action_in_title(title, words)) is not None
         }
         # A row of arrows is no heading, and neither is "v", the arrow down.
-        has_numbers = sum(as_float(c) is not None for c in rows[min(top + 1, len(rows) - 1)]) > 1
+        below = rows[min(top + 1, len(rows) - 1)]
+        has_numbers = sum(as_float(cell) is not None for cell in below) > 1
         is_q = len(set(actions.values())) == len(actions) == len(words.model.actions)
         is_q &= is_keyed or (has_numbers and not any(len(heading[at]) == 1 for at in actions))
         is_named = len(heading) > 1 and any(at and len(titles[at]) > 1 for at in kinds.values())
+        is_named &= _state_names(list(map(_plain, below)), []) is None
         if is_q or (kinds and (is_keyed or is_named)):
             body = [row + [""] * (len(heading) - len(row)) for row in rows[top + 1 :]]
             body = [row for row in body if row != heading and not _is_note(row, words.model)]
@@ -178,7 +180,10 @@ def _by_heading(rows: Rows, words: Vocabulary) -> list[Part]:
 
 
 def _is_note(row: list[str], model: Model) -> bool:
-    return not any(row[1:]) and not _names_a_state(row[0], model)
+    """A remark alone on its row, a row of units, or a total."""
+    is_aside = not any(row[1:]) or row[0].lower() in ("total", "sum", "mean", "average")
+    is_units = not row[0] and all(as_float(cell) is None for cell in row)
+    return (is_aside or is_units) and not _names_a_state(row[0], model)
 
 
 def _state_names(titles: list[str], body: Rows) -> list[str] | None:
