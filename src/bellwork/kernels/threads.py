@@ -4,6 +4,7 @@ that are threads themselves."""
 import functools
 import os
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -11,14 +12,20 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+processes_here = ContextVar("processes_here", default=1)  # that share this machine's cores
+
 WORK_PER_THREAD = 100_000  # outcomes; less is done before another thread has woken
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or BELLWORK_THREADS."""
+    """This process's share of the cores, or BELLWORK_THREADS."""
     wanted = os.environ.get("BELLWORK_THREADS", "")
     if wanted.isdecimal() and int(wanted) > 0:
         return int(wanted)
+    return max(1, _cores() // processes_here.get())
+
+
+def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -1,6 +1,7 @@
 """`solve` and `evaluate`: check the request, hand it to its criterion, and wrap the answer."""
 
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ from bellwork.model.numbers import as_count, as_number
 from bellwork.solving import precise
 from bellwork.solving.answer import Answer, Question
 from bellwork.solving.average import solve_average
+from bellwork.solving.checkpoint import Checkpoint, fingerprint
 from bellwork.solving.discounted import solve_discounted
 from bellwork.solving.driver import Progress, Run
 from bellwork.solving.elimination import OutOfTime
@@ -37,6 +39,9 @@ def solve(
     warm_start: Any = None,
     max_iterations: int | None = None,
     progress: Callable[[Progress], None] | None = None,
+    backend: str = "cpu",
+    checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint_every: float = 60.0,
     **settings: Any,
 ) -> Solution:
     """Solve V(s) = max over a of Σ p(s' | s, a) · [r(s, a, s') + γ · V(s')].
@@ -45,16 +50,28 @@ def solve(
     Every value is proven to be within `solution.error_bound` of the optimum, and that is at most
     `tol` unless float64 cannot hold it. A limit that is hit raises `NotConverged`. `warm_start` is
     an earlier solution, or values, for the same states. Other keywords change the model's settings.
+
+    `backend` is "cpu", "mpi" or "cuda". With `checkpoint`, the work so far is written to that file
+    every `checkpoint_every` seconds and on Ctrl-C, and taken up from it when run again.
     """
     model, criterion = _request(model, settings, exact, gamma, horizon, average, minimize)
     method = method_name(method)
-    if criterion.horizon is not None and method not in ("auto", "value_iteration"):
+    if criterion.horizon is not None:
         method = "auto"  # backward induction is exact, so there is nothing to choose
     run = _run(method, tol, max_iterations, progress)
-    question = Question.of(model, criterion, exact)
-    if warm_start is not None and not criterion.average:
-        question = question._replace(guess=_guess(model, warm_start, criterion))
-    answer = _answer(question, criterion, run)
+    if checkpoint is not None:
+        run.checkpoint = Checkpoint(checkpoint, checkpoint_every, criterion)
+    guess = (
+        None if warm_start is None or criterion.average else _guess(model, warm_start, criterion)
+    )
+    if backend != "cpu":
+        from bellwork.backends import answer_on
+
+        answer = answer_on(backend, model, criterion, exact, guess, run)
+    else:
+        if run.checkpoint:
+            run.checkpoint.open(fingerprint(model.table))
+        answer = _answer(Question.of(model, criterion, exact)._replace(guess=guess), criterion, run)
     return Solution(model, criterion, answer, method=method, iterations=run.iterations, tol=tol)
 
 

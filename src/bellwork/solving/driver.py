@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from bellwork.arrays import Floats
 from bellwork.errors import NotConverged
+from bellwork.solving.checkpoint import Checkpoint, Position, Stage
 from bellwork.solving.problem import Problem, Residual
 
 DEFAULT_ITERATIONS = 1_000_000
@@ -47,7 +48,7 @@ class Run:
     tol: float = 1e-6
     max_iterations: int | None = None
     progress: Callable[[Progress], None] | None = None
-    on_values: Callable[[Floats], None] | None = None
+    checkpoint: Checkpoint | None = None
     iterations: int = 0
     error_bound: float = math.inf
     began: float = field(default_factory=time.monotonic)
@@ -55,6 +56,10 @@ class Run:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self.began
+
+    def stage(self, problem: Problem) -> Stage:
+        """A stretch of iterations on one problem, from which a later run can resume."""
+        return Stage(self.checkpoint, problem)
 
     def tick(self) -> None:
         """Count an iteration after which there is more to do."""
@@ -90,30 +95,27 @@ def converge(
 
     sweeps, forecast_at, earlier = 0, FIRST_FORECAST // 2, math.inf
     measure_at = time.monotonic() + SECONDS_UNMEASURED
-    for values, residual, cost in method(problem, guess, attainable):
-        sweeps += cost
-        if values is None:
+    with run.stage(problem) as stage:
+        guess = guess if stage.resumed is None else stage.resumed.values
+        for values, residual, cost in method(problem, guess, attainable):
+            sweeps += cost
+            if values is not None:
+                stage.reach(Position(values))
+            if residual is not None:
+                if not residual.size + residual.scale < math.inf:
+                    break
+                run.error_bound = bound(residual) if bound else run.error_bound
+                if values is not None and residual.size <= attainable(residual):
+                    run.iterations += 1
+                    return values, residual
+                if run.max_iterations is None and sweeps >= forecast_at:
+                    _forecast(problem, run, sweeps, earlier, residual.size, attainable(residual))
+                    forecast_at, earlier = 2 * sweeps, residual.size
+            elif values is not None and bound:
+                if run.iterations + 1 == run.max_iterations or time.monotonic() > measure_at:
+                    run.error_bound = bound(problem.sweep(values))
+                    measure_at = time.monotonic() + SECONDS_UNMEASURED
             run.tick()
-            continue
-        is_last = run.iterations + 1 == run.max_iterations
-        if residual is None and (is_last or time.monotonic() > measure_at):
-            residual, measure_at = problem.sweep(values), time.monotonic() + SECONDS_UNMEASURED
-            if bound:
-                run.error_bound = bound(residual)
-        elif residual is not None:
-            if not residual.size + residual.scale < math.inf:
-                raise Stalled
-            if bound:
-                run.error_bound = bound(residual)
-            if residual.size <= attainable(residual):
-                run.iterations += 1
-                return values, residual
-            if run.max_iterations is None and sweeps >= forecast_at:
-                _forecast(problem, run, sweeps, earlier, residual.size, attainable(residual))
-                forecast_at, earlier = 2 * sweeps, residual.size
-        if bound and run.on_values:
-            run.on_values(values)
-        run.tick()
     raise Stalled
 
 
@@ -121,7 +123,7 @@ def _forecast(
     problem: Problem, run: Run, sweeps: int, earlier: float, now: float, goal: float
 ) -> None:
     """Give up if the last half of the work shows that the default limit will not be enough."""
-    if earlier == math.inf or sweeps < 2 * problem.outwards.depth:
+    if earlier == math.inf or sweeps < 2 * problem.depth:
         return
     rate = math.log(earlier / now) / (sweeps / 2)
     if rate * (DEFAULT_ITERATIONS - sweeps) < math.log(now / goal):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -40,12 +41,14 @@ class Proof:
 
 def solve_finite(problem: Problem, guess: Floats | None, run: Run) -> Proof:
     """Run the method. Where its residual does not prove enough, bracket; then use more digits."""
-    is_small = problem.size < LARGE_STATES
+    try:
+        return conclude(problem, *iterate(problem, guess, run), run)
+    except Stalled:
+        return _prove_further(problem, problem.starting_values(None), math.inf, run)
 
-    def bound(residual: Residual) -> float:
-        reach = problem.reach(residual)
-        slack = (1 + TIE_SHARE) * (residual.size + problem.rounding(residual))
-        return slack * reach if reach < math.inf else math.inf
+
+def iterate(problem: Problem, guess: Floats | None, run: Run) -> tuple[Floats, Residual]:
+    """Run the method until the residual is small enough for `run.tol`."""
 
     def goal(residual: Residual) -> float:
         if problem.gamma == 1 and problem.step_cost is None:
@@ -53,12 +56,20 @@ def solve_finite(problem: Problem, guess: Floats | None, run: Run) -> Proof:
         allowed = run.tol / problem.reach(residual) / (1 + TIE_SHARE) * 0.999
         return max(allowed - problem.rounding(residual), allowed / 8)
 
-    try:
-        values, residual = converge(problem, run.method, guess, goal, run, bound)
-        if is_small and residual.size > problem.finest_residual(residual):
-            values, residual = converge(problem, auto, values, lambda _: 0.0, run, bound)
-    except Stalled:
-        return _prove_further(problem, problem.starting_values(None), math.inf, run)
+    return converge(problem, run.method, guess, goal, run, partial(residual_bound, problem))
+
+
+def residual_bound(problem: Problem, residual: Residual) -> float:
+    reach = problem.reach(residual)
+    slack = (1 + TIE_SHARE) * (residual.size + problem.rounding(residual))
+    return slack * reach if reach < math.inf else math.inf
+
+
+def conclude(problem: Problem, values: Floats, residual: Residual, run: Run) -> Proof:
+    """The proof for values whose residual the problem's last sweep measured."""
+    bound = partial(residual_bound, problem)
+    if problem.size < LARGE_STATES and residual.size > problem.finest_residual(residual):
+        values, residual = converge(problem, auto, values, lambda _: 0.0, run, bound)
     if bound(residual) > _wanted(problem, residual.scale, run):
         return _prove_further(problem, values, residual.scale, run)
     window = TIE_SHARE * (residual.size + problem.rounding(residual))

@@ -12,10 +12,34 @@ from bellwork.kernels.intake import ROUNDING
 from bellwork.kernels.policy import under_policy
 from bellwork.solving import precise
 from bellwork.solving.answer import Answer, Question
+from bellwork.solving.checkpoint import Position
 from bellwork.solving.driver import Run
 from bellwork.solving.elimination import OutOfTime
 from bellwork.solving.heading import best_marks, head
-from bellwork.solving.problem import Residual
+from bellwork.solving.problem import Problem, Residual
+
+
+def induct(problem: Problem, horizon: int, run: Run) -> tuple[Floats, Floats, float]:
+    """The values with `horizon` steps left, those with one fewer, and their error bound."""
+    with run.stage(problem) as stage:
+        guess, done, error = stage.resumed or (None, 0, 0.0)
+        values, ahead = problem.loaded(guess), problem.loaded(None)
+        while done < horizon:
+            stage.reach(Position(values, done, error))
+            residual = problem.sweep(values, ahead)
+            values, ahead, done = ahead, values, done + 1
+            step_error, gamma = _step_error(problem, residual), problem.gamma
+            error = gamma * error + step_error
+            if residual.size <= ROUNDING * residual.scale:  # the remaining steps change nothing
+                left = horizon - done if gamma == 1 else min(horizon - done, 1 / (1 - gamma))
+                error, done = error + (residual.size + step_error) * left, horizon
+            elif done < horizon:
+                run.tick()
+    return values, ahead, 2 * error  # half of it is for choosing among ties
+
+
+def _step_error(problem: Problem, residual: Residual) -> float:
+    return problem.rounding(residual) + ROUNDING * (residual.scale + residual.size)
 
 
 class Induction:
@@ -33,21 +57,14 @@ class Induction:
         self._stretch: tuple[int, list[Floats]] = (-1, [])
 
     def solve(self, run: Run) -> Answer:
-        values = ahead = zeros = self._zeros()
-        error, gamma = 0.0, self.problem.gamma
-        for done, (values, ahead, step_error) in enumerate(self._steps(zeros), 1):
-            error = gamma * error + step_error
-            if done == self.horizon:
-                break
-            if done & (done - 1) == 0 and np.array_equal(values, ahead):  # and so it will stay
-                left = self.horizon - done
-                error += step_error * (left if gamma == 1 else min(left, 1 / (1 - gamma)))
-                break
-            if self.question.table.is_exact and run.seconds > precise.EXACT_SECONDS:
+        if not self.question.table.is_exact:
+            return self.answer(*induct(self.problem, self.horizon, run), self.horizon)
+        values = ahead = self._zeros()
+        for _ in range(self.horizon):
+            if run.seconds > precise.EXACT_SECONDS:
                 raise OutOfTime
-            run.tick()
-        # Half of the bound is for choosing among ties.
-        return self._answer(values, ahead, 2 * error, self.horizon)
+            values, ahead = next(self._steps(values))[0], values
+        return self.answer(values, ahead, 0.0, self.horizon)
 
     def follow(self, places_at: Callable[[int], Integers], run: Run) -> Answer:
         """What a policy that changes from step to step earns."""
@@ -65,9 +82,9 @@ class Induction:
         """The answer with `left` steps to go."""
         ahead = self._values(max(left - 1, 0))
         values = next(self._steps(ahead))[0] if left else ahead
-        return self._answer(values, ahead, error_bound, left)
+        return self.answer(values, ahead, error_bound, left)
 
-    def _answer(self, values: Floats, ahead: Floats, error_bound: float, left: int) -> Answer:
+    def answer(self, values: Floats, ahead: Floats, error_bound: float, left: int) -> Answer:
         problem, table = self.problem, self.question.table
 
         def choose() -> Integers:
@@ -90,8 +107,7 @@ class Induction:
             if table.is_exact:
                 back_up_states(table, gamma, ahead, values, np.arange(table.size), 0 * gamma)  # type: ignore[arg-type]
             else:
-                residual = problem.sweep(ahead, values)
-                error = problem.rounding(residual) + ROUNDING * (residual.scale + residual.size)
+                error = _step_error(problem, problem.sweep(ahead, values))
             yield values, ahead, error
 
     def _zeros(self) -> Floats:

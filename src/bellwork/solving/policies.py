@@ -85,9 +85,7 @@ def read_policy(model: Model, policy: Any) -> Policy:
         )
     kept = chance > 0
     place = np.arange(len(owner)) - first[owner]
-    return Policy(
-        starts_of(kept)[first], frozen(place[kept]), frozen((chance / total[owner])[kept])
-    )
+    return Policy(starts_of(kept)[first], frozen(place[kept]), frozen(chance[kept]))
 
 
 def _chances(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellwork.arrays import Flags, Floats, Integers, frozen
+from bellwork.arrays import Array, Flags, Floats, Integers, frozen
 from bellwork.kernels.backup import follow, sweep
 from bellwork.kernels.incoming import Incoming, reverse
 from bellwork.kernels.intake import ROUNDING
@@ -61,6 +61,7 @@ class Problem:
     ) -> None:
         self.table, self.gamma, self.cancelled = table, gamma, cancelled
         self.size, self.work = table.size, table.work
+        self.whole_size = table.size  # the model's, where this is one block of it
         self._incoming = incoming
         n_rows = len(table.first_pair) - 1
         self.row_ended, self.row_reward = np.empty(n_rows, bool), np.empty(n_rows)
@@ -251,9 +252,33 @@ class Problem:
         return ~(self.outwards.reached | self.ended)
 
     def starting_values(self, guess: Floats | None) -> Floats:
-        values = np.zeros(self.size)
-        if guess is not None:
-            np.copyto(values, guess, where=np.isfinite(guess) & ~self.ended)
+        values = self.loaded(guess)
         if self.gamma == 1:
             values[self.doomed] = -math.inf
         return values
+
+    @property
+    def depth(self) -> int:
+        """The most steps that value has to travel."""
+        return self.outwards.depth
+
+    # The rest, with `sweep` and `following`, is what a back end does in its own way.
+
+    def shift(self, values: Floats, amount: float) -> None:
+        """Add to the value of every live state."""
+        np.add(values, amount, out=values, where=~self.ended if self.row_ended.any() else True)
+
+    def gathered(self, of_states: Array) -> Array | None:
+        """An entry for each state of the whole model, in the one process that writes files."""
+        return of_states
+
+    def agreed(self, decision: bool) -> bool:
+        """Whether any process wants it."""
+        return decision
+
+    def loaded(self, values: Floats | None) -> Floats:
+        """A working copy of the whole model's values, with 0 for any that make no sense."""
+        loaded = np.zeros(self.size)
+        if values is not None:
+            np.copyto(loaded, values, where=np.isfinite(values) & ~self.ended)
+        return loaded

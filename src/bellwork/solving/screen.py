@@ -18,7 +18,7 @@ class Screen:
         self._table, self._gamma, self._rounding = table, gamma, 8 * relative_rounding
         self._ceilings = table.reward.copy(), np.full(table.size, math.inf)  # as if V were 0
         self._rise = 0.0
-        self._earlier, self._residuals = np.zeros(table.size), np.empty(table.size)
+        self._earlier, self._residuals = np.zeros(1), np.empty(table.size)
 
     def sweep(
         self, values: Floats, updated: Floats, places: Integers
@@ -27,12 +27,12 @@ class Screen:
         least, greatest, residuals = float(values.min()), float(values.max()), self._residuals
         if not greatest - least < math.inf:
             return None
-        most_risen = float(np.subtract(values, self._earlier, out=residuals).max())
+        most_risen = float((values - self._earlier).max())
         self._rise += self._gamma * most_risen
         self._rise += self._rounding * (
             abs(least) + abs(greatest) + abs(self._rise) + abs(most_risen)
         )
-        np.copyto(self._earlier, values)
+        self._earlier = values.copy()
         arguments = (
             self._table,
             self._gamma,
@@ -41,8 +41,13 @@ class Screen:
             places,
             Ceilings(*self._ceilings, self._rise),
         )
-        over_ranges(partial(screened_sweep, *arguments), len(values), self._table.work // 4)
+        over_ranges(partial(screened_sweep, *arguments), len(residuals), self._table.work // 4)
         if len(updated):
-            np.add(values, residuals, out=updated)
+            np.add(values[: len(residuals)], residuals, out=updated[: len(residuals)])
         acting = residuals if places.min() >= 0 else residuals[places >= 0]
-        return float(acting.min()), float(acting.max()), least, greatest
+        return (
+            float(acting.min(initial=math.inf)),
+            float(acting.max(initial=-math.inf)),
+            least,
+            greatest,
+        )

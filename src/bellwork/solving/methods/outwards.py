@@ -18,7 +18,7 @@ def never_arriving(problem: Problem) -> Floats:
     if problem.gamma < 1:
         low = problem.usual_reward / (1 - problem.gamma)
     else:
-        low = min(problem.usual_reward, 0.0) * 4 * problem.outwards.depth
+        low = min(problem.usual_reward, 0.0) * 4 * problem.depth
     return problem.starting_values(np.full(problem.size, low))
 
 

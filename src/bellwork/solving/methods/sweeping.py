@@ -23,10 +23,8 @@ def modified_policy_iteration(
 ) -> Iterator[Step]:
     """After each sweep, cheap ones that keep its actions, for as long as they pay."""
     values = problem.starting_values(guess)
-    updated = np.empty(problem.size)
+    updated = problem.loaded(None)
     can_extrapolate = problem.gamma < 1 and problem.is_endless
-
-    live = ~problem.ended if problem.ended.any() else True
 
     def unsettled(low: float, high: float) -> float:
         return high - low if can_extrapolate else max(high, -low)
@@ -46,8 +44,7 @@ def modified_policy_iteration(
                 change = follow(values, updated)
                 values, updated, sweeps = updated, values, sweeps + 1
         if can_extrapolate:  # the part of the change that all states share goes on for ever
-            shift = sum(change) / 2 * problem.gamma / (1 - problem.gamma)
-            np.add(values, shift, out=values, where=live)
+            problem.shift(values, sum(change) / 2 * problem.gamma / (1 - problem.gamma))
 
 
 def in_place(problem: Problem, guess: Floats | None, goal: Goal) -> Iterator[Step]:
