@@ -18,6 +18,13 @@ def frozen(array: Any, dtype: Any = None) -> Array:
     return view
 
 
+def thawed(array: Array) -> Array:
+    """A writable view, for code that owns what it froze."""
+    view = array.view()
+    view.setflags(write=True)
+    return view
+
+
 def starts_of(counts: Integers) -> Integers:
     """Where each run begins, and the last one ends, when runs of these lengths are laid in line."""
     starts = np.zeros(len(counts) + 1, np.int64)

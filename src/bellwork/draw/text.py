@@ -90,7 +90,7 @@ class _Report:
     def __init__(self, solution: Solution, digits: int | None, colour: bool) -> None:
         self.solution, self.model, self.colour = solution, solution.model, colour
         self.values = solution.values.ravel()
-        self.route = solution.route() if self.model.starts else None
+        self.route = solution.route() if solution.has_route else None
         self.on_path = set(self.route.states if self.route else ())
         self.decimals = true_decimals(
             self._wanted_decimals() if digits is None else digits, solution.error_bound

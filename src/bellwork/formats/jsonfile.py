@@ -87,8 +87,9 @@ def _heading(solution: Solution) -> dict[str, Any]:
         "error_bound": solution.error_bound,
     }
     if model.starts:
-        route = solution.route()
         heading["start_value"] = number(solution.start_value)
+    if solution.has_route:
+        route = solution.route()
         heading["path"] = model.names(np.array(route.states))
         heading["path_return"], heading["path_finish"] = number(route.total), route.finish
     return heading

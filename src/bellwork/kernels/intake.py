@@ -61,13 +61,19 @@ def copy_rows(
 
 @Kernel
 def group_pairs(
-    rows: Rows, states: Integers, actions: Integers, first_pair: Integers, action: Integers
+    rows: Rows,
+    states: Integers,
+    actions: Integers,
+    begin: int,
+    first_pair: Integers,
+    action: Integers,
 ) -> bool:
-    """Fill `first_pair` and copy the actions, if the pairs are in range and strictly in order."""
+    """Fill `first_pair` for the states from `begin`, and copy the actions, if the pairs are in
+    range and strictly in order."""
     last_state = last_action = -1
     for pair in range(len(states)):
-        state, label = states[pair], actions[pair]
-        if not (0 <= state < rows.n_states and 0 <= label < 2**31):
+        state, label = states[pair] - begin, actions[pair]
+        if not (0 <= state < len(first_pair) - 1 and 0 <= label < 2**31):
             return False
         if state < last_state or (state == last_state and label <= last_action):
             return False
@@ -75,7 +81,7 @@ def group_pairs(
             first_pair[opened] = pair
         action[pair] = label
         last_state, last_action = state, label
-    for opened in range(last_state + 1, rows.n_states + 1):
+    for opened in range(last_state + 1, len(first_pair)):
         first_pair[opened] = len(states)
     return True
 

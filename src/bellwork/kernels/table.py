@@ -74,15 +74,16 @@ class Table(NamedTuple):
     def with_rewards(self, reward: Floats) -> "Table":
         return self._replace(reward=frozen(reward))
 
-    def written_out(self) -> tuple["Table", Integers, Integers]:
-        """A table with a row for each state, and where its pairs and outcomes stand in this one."""
-        rows = self.for_each_state(np.arange(len(self.first_pair) - 1))
-        first_pair, pairs = gather_runs(self.first_pair, rows)
+    def written_out(self, states: Integers | None = None) -> tuple["Table", Integers, Integers]:
+        """A row for each of these states, or of all; and where its pairs and outcomes stand here."""
+        states = np.arange(self.size) if states is None else states
+        first_pair, pairs = gather_runs(
+            self.first_pair, self.pattern[states] if self.is_shared else states
+        )
         first_outcome, outcomes = gather_runs(self.first_outcome, pairs)
         successor = self.successor[outcomes]
         if self.is_shared:
-            counts = np.diff(first_outcome[first_pair])
-            successor += np.repeat(np.arange(self.size, dtype=np.uint32), counts)
+            successor += np.repeat(states.astype(np.uint32), np.diff(first_outcome[first_pair]))
         numbers = self.probability[outcomes], self.reward[pairs]
         return Table.of(first_pair, first_outcome, successor, *numbers), pairs, outcomes
 

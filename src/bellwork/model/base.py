@@ -152,6 +152,10 @@ class Model(ABC):
         changed.notes = (*self.notes, *notes)
         return changed
 
+    def ends_in(self, state: int, action: int) -> int | None:
+        """The state to show for a step into the unnamed end, where the model knows of one."""
+        return None
+
     def incoming(self) -> Incoming | None:
         """The steps into each state, where the model knows them without reversing its table."""
         return None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bellwork.arrays import Array, Floats, Integers, frozen, starts_of
+from bellwork.arrays import Array, Floats, Integers, frozen, starts_of, thawed
 from bellwork.errors import ModelError
 from bellwork.kernels.intake import Rows, copy_rows, expect_rewards, group_pairs
 from bellwork.kernels.table import MAX_ENTRIES, Table
@@ -46,10 +46,12 @@ def as_indices(values: Any, name: str, length: int) -> Integers:
     return frozen(array, np.int64)
 
 
-def check_range(indices: Integers, name: str, count: int) -> None:
-    if len(indices) and not 0 <= indices.min() <= indices.max() < count:
-        row = int(np.argmax((indices < 0) | (indices >= count)))
-        raise ModelError(f"{name}[{row}] is {indices[row]}, outside the range 0 to {count - 1}.")
+def check_range(indices: Integers, name: str, end: int, begin: int = 0) -> None:
+    if len(indices) and not begin <= indices.min() <= indices.max() < end:
+        row = int(np.argmax((indices < begin) | (indices >= end)))
+        raise ModelError(
+            f"{name}[{row}] is {indices[row]}, outside the range {begin} to {end - 1}."
+        )
 
 
 def checked_dynamics(
@@ -60,16 +62,21 @@ def checked_dynamics(
     reward: Floats | None = None,
     paid: Floats | None = None,
     labels: tuple[Sequence[Hashable], Sequence[Hashable]],
+    block: range | None = None,
+    in_place: bool = False,
 ) -> Dynamics | None:
     """Copy the rows, with a `reward` for each pair or what is `paid` on each outcome.
 
-    Returns None, for the caller to sort them, unless the pairs are in order and in range.
+    The pairs are those of a `block` of states, or of all. `in_place` gives up the arrays, which
+    must then be of the table's own types. Returns None, for the caller to sort them, unless the
+    pairs are in order and in range.
     """
+    block = range(rows.n_states) if block is None else block
     n_pairs, n_outcomes = len(pair_states), len(rows.successor)
-    if max(n_outcomes, rows.n_states) > MAX_ENTRIES:
+    if max(n_outcomes, len(block)) > MAX_ENTRIES:
         raise ModelError(f"A model in one process holds at most {MAX_ENTRIES:,} transitions.")
-    first_pair, action = np.empty(rows.n_states + 1, np.uint32), np.empty(n_pairs, np.int32)
-    if not group_pairs(rows, pair_states, pair_actions, first_pair, action):
+    first_pair, action = np.empty(len(block) + 1, np.uint32), np.empty(n_pairs, np.int32)
+    if not group_pairs(rows, pair_states, pair_actions, block.start, first_pair, action):
         return None
 
     def refuse(pair: int, cause: str) -> PairError:
@@ -78,6 +85,8 @@ def checked_dynamics(
         return PairError(f"{place}: {cause}", state, label)
 
     successor, probability = np.empty(n_outcomes, np.uint32), np.empty(n_outcomes)
+    if in_place:
+        successor, probability = thawed(rows.successor), thawed(rows.probability)
     reports = over_ranges(
         lambda begin, end: copy_rows(rows, successor, probability, begin, end), n_pairs, n_outcomes
     )
@@ -94,10 +103,10 @@ def checked_dynamics(
         paid = None if paid is None else paid[kept]
     table = Table.of(first_pair, first_outcome, successor, probability, np.empty(0))
     if paid is not None:
-        return paying(table, frozen(action), paid.copy())
+        return paying(table, frozen(action), paid if in_place else paid.copy())
     assert reward is not None
     _check_rewards(reward, refuse)
-    return Dynamics(table.with_rewards(reward.copy()), frozen(action), None)
+    return Dynamics(table.with_rewards(reward if in_place else reward.copy()), frozen(action), None)
 
 
 def paying(table: Table, action: Integers, paid: Floats) -> Dynamics:

@@ -14,23 +14,39 @@ from bellwork.model.checks import as_floats, as_indices, check_range, checked_dy
 
 def from_pairs(P: Any, R: Any, states: Any, actions: Any) -> tuple[Dynamics, range, range]:
     rows = _compressed(P, "P")
-    n_pairs = len(rows.first_outcome) - 1
-    reward = as_floats(R, "R")
-    if reward.shape != (n_pairs,):
-        raise ModelError(
-            f"R must have shape ({n_pairs},), one for each row of P, not {reward.shape}."
-        )
-    states, actions = as_indices(states, "states", n_pairs), as_indices(actions, "actions", n_pairs)
+    actions = as_indices(actions, "actions", len(rows.first_outcome) - 1)
     labels = range(rows.n_states), range(int(actions.max(initial=-1)) + 1)
-    dynamics = checked_dynamics(rows, states, actions, reward=reward, labels=labels)
-    if dynamics is None:
-        order = _pair_order(states, actions, rows.n_states)
-        pairs = frozen(states[order]), frozen(actions[order])
-        dynamics = checked_dynamics(
-            _reordered(rows, order), *pairs, reward=reward[order], labels=labels
+    return _checked(rows, R, states, actions, labels[0], labels), *labels
+
+
+def block_from_pairs(
+    P: Any, R: Any, states: Any, actions: Any, block: range, labels: tuple[range, range]
+) -> Dynamics:
+    rows = _compressed(P, "P")
+    if rows.n_states != len(labels[0]):
+        raise ModelError(
+            f"P has {rows.n_states:,} columns, not one for each of the {len(labels[0]):,} states."
         )
+    actions = as_indices(actions, "actions", len(rows.first_outcome) - 1)
+    check_range(actions, "actions", len(labels[1]))
+    return _checked(rows, R, states, actions, block, labels)
+
+
+def _checked(
+    rows: Rows, R: Any, states: Any, actions: Integers, block: range, labels: tuple[range, range]
+) -> Dynamics:
+    reward, states = as_floats(R, "R"), as_indices(states, "states", len(actions))
+    if reward.shape != actions.shape:
+        raise ModelError(
+            f"R must have shape {actions.shape}, one for each row of P, not {reward.shape}."
+        )
+    dynamics = checked_dynamics(rows, states, actions, reward=reward, labels=labels, block=block)
+    if dynamics is None:
+        order = _pair_order(states, actions, block)
+        in_order = _reordered(rows, order), frozen(states[order]), frozen(actions[order])
+        dynamics = checked_dynamics(*in_order, reward=reward[order], labels=labels, block=block)
     assert dynamics is not None
-    return dynamics, *labels
+    return dynamics
 
 
 def from_arrays(P: Any, R: Any) -> tuple[Dynamics, range, range]:
@@ -130,8 +146,8 @@ def _reordered(rows: Rows, order: Integers) -> Rows:
     return Rows(starts, successor, probability, rows.n_states)
 
 
-def _pair_order(states: Integers, actions: Integers, n_states: int) -> Integers:
-    check_range(states, "states", n_states)
+def _pair_order(states: Integers, actions: Integers, block: range) -> Integers:
+    check_range(states, "states", block.stop, block.start)
     check_range(actions, "actions", MAX_ENTRIES)
     order = np.lexsort((actions, states))
     repeated = np.flatnonzero((np.diff(states[order]) == 0) & (np.diff(actions[order]) == 0))

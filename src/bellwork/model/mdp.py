@@ -12,7 +12,7 @@ from bellwork.arrays import Flags, Floats, Integers, frozen
 from bellwork.errors import ModelError, suggestion
 from bellwork.model import matrices, rows
 from bellwork.model.base import Defaults, Dynamics, Model, exact_dynamics, label_indices
-from bellwork.model.numbers import as_fractions, as_number
+from bellwork.model.numbers import as_count, as_fractions, as_number
 
 if TYPE_CHECKING:
     from bellwork.model.grid import Grid
@@ -22,7 +22,7 @@ class MDP(Model):
     """States, each with its own actions. Build one with a `from_…` method."""
 
     def __init__(
-        self, dynamics: Dynamics, states: Sequence[Hashable], actions: Sequence[Hashable]
+        self, dynamics: Dynamics | None, states: Sequence[Hashable], actions: Sequence[Hashable]
     ) -> None:
         if not states:
             raise ModelError("The model has no states. Give at least one transition.")
@@ -99,6 +99,30 @@ class MDP(Model):
         return cls.from_columns(*columns, **{"start": {start: 1.0}, **settings})
 
     @classmethod
+    def from_blocks(
+        cls, n_states: int, n_actions: int, rows: Callable[[int, int], Any], **settings: Any
+    ) -> "MDP":
+        """From a function that builds any block of states, for the mpi back end.
+
+        `rows(begin, end)` returns the arguments of `from_pairs` for the states from `begin` up to
+        `end`. States go by their number in the whole model, and P has a column for each.
+        """
+        from bellwork.model.blocks import Blocks
+
+        labels = (
+            range(as_count(n_states, "n_states", 1)),
+            range(as_count(n_actions, "n_actions", 1)),
+        )
+
+        def block(begin: int, end: int) -> Dynamics:
+            given = rows(begin, end) if begin < end else (np.empty((0, n_states)), [], [], [])
+            if not isinstance(given, Sequence) or len(given) != 4:
+                raise ModelError(f"rows({begin}, {end}) must return (P, R, states, actions).")
+            return matrices.block_from_pairs(*given, range(begin, end), labels)  # type: ignore[call-arg]
+
+        return Blocks(block, *labels, n_states).with_settings(**settings)
+
+    @classmethod
     def from_gym(cls, env: Any, **settings: Any) -> "MDP":
         """The model behind a Gymnasium environment, with its own state and action numbers."""
         from bellwork.formats.gym_import import from_gym
@@ -143,6 +167,7 @@ class MDP(Model):
 
     @property
     def dynamics(self) -> Dynamics:
+        assert self._dynamics is not None
         return self._dynamics
 
     @cached_property

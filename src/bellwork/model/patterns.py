@@ -97,12 +97,9 @@ def trace_back(motion: Motion, patterns: Patterns, table: Table) -> Incoming:
     examples = patterns.examples
     nearby = _around(examples[examples >= 0], motion.kinds.shape)
     sources = _distinct(np.append(_acting(motion, nearby), patterns.far_movers))
-    sources_table = table._replace(pattern=table.pattern[sources])
-    written, pairs, _ = sources_table.written_out()
-    counts = np.diff(written.first_outcome[written.first_pair])
-    source = np.repeat(sources, counts)
-    shift = np.repeat(sources - np.arange(len(sources)), counts)
-    target = (written.successor + shift) & 0xFFFFFFFF
+    written, pairs, _ = table.written_out(sources)
+    source = np.repeat(sources, np.diff(written.first_outcome[written.first_pair]))
+    target = written.successor.astype(np.int64)
     pair = np.repeat(pairs, np.diff(written.first_outcome))
     kept = (examples[table.pattern[target]] == target) & (source != target)
     source, target, pair = source[kept], target[kept], pair[kept]

@@ -46,3 +46,4 @@ class Answer:
     choose: Callable[[], Integers]  # each state's action, as a place among its own, or −1
     ahead: Floats | None = None  # what Q looks ahead to, if not `values`: later values, or the bias
     candidates: Flags | None = None  # the explicit table's pairs that can be best, if not all
+    actions: Integers | None = None  # the policy by action, where no process has the table

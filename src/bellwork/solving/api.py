@@ -10,11 +10,13 @@ import numpy as np
 from bellwork.arrays import Floats
 from bellwork.errors import ModelError
 from bellwork.model.base import Defaults, Model
+from bellwork.model.blocks import Blocks
 from bellwork.model.checks import as_floats
 from bellwork.model.numbers import as_count, as_number
 from bellwork.solving import precise
 from bellwork.solving.answer import Answer, Question
 from bellwork.solving.average import solve_average
+from bellwork.solving.block_solution import BlockSolution
 from bellwork.solving.checkpoint import Checkpoint, fingerprint
 from bellwork.solving.discounted import solve_discounted
 from bellwork.solving.driver import Progress, Run
@@ -72,7 +74,8 @@ def solve(
         if run.checkpoint:
             run.checkpoint.open(fingerprint(model.table))
         answer = _answer(Question.of(model, criterion, exact)._replace(guess=guess), criterion, run)
-    return Solution(model, criterion, answer, method=method, iterations=run.iterations, tol=tol)
+    kind = Solution if answer.actions is None else BlockSolution
+    return kind(model, criterion, answer, method=method, iterations=run.iterations, tol=tol)
 
 
 def evaluate(
@@ -161,7 +164,7 @@ def _guess(model: Model, warm_start: Any, criterion: Defaults) -> Floats:
     values = as_floats(getattr(warm_start, "values", warm_start), "warm_start")
     if values.size != model.n_states:
         raise ModelError(f"warm_start has shape {values.shape}, and the model's is {model.shape}.")
-    guess = np.zeros(model.table.size)
+    guess = np.zeros(model.size if isinstance(model, Blocks) else model.table.size)
     guess[: model.n_states] = -values.ravel() if criterion.minimize else values.ravel()
     return np.where(abs(guess) < 1e200, guess, math.nan)
 

@@ -107,9 +107,12 @@ class Stage:
         checkpoint, latest = self._checkpoint, self._latest
         if checkpoint and latest:
             values = self._problem.gathered(latest.values)
-            if values is not None:
-                checkpoint.positions[self._number] = latest._replace(values=values.copy())
+
+            def write() -> None:
+                checkpoint.positions[self._number] = latest._replace(values=np.array(values))
                 checkpoint.write()
+
+            self._problem.once(write)
             checkpoint.due = time.monotonic() + checkpoint.seconds
 
 

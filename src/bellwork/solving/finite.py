@@ -65,6 +65,11 @@ def residual_bound(problem: Problem, residual: Residual) -> float:
     return slack * reach if reach < math.inf else math.inf
 
 
+def tie_window(problem: Problem, residual: Residual) -> float:
+    """How far below the best an action may be, for a policy of such to keep within the bound."""
+    return TIE_SHARE * (residual.size + problem.rounding(residual))
+
+
 def conclude(problem: Problem, values: Floats, residual: Residual, run: Run) -> Proof:
     """The proof for values whose residual the problem's last sweep measured."""
     bound = partial(residual_bound, problem)
@@ -72,7 +77,7 @@ def conclude(problem: Problem, values: Floats, residual: Residual, run: Run) -> 
         values, residual = converge(problem, auto, values, lambda _: 0.0, run, bound)
     if bound(residual) > _wanted(problem, residual.scale, run):
         return _prove_further(problem, values, residual.scale, run)
-    window = TIE_SHARE * (residual.size + problem.rounding(residual))
+    window = tie_window(problem, residual)
 
     def greedy() -> Integers | None:
         dithers = may_dither(problem.table, problem.gamma, values, problem.greedy, 16 * window)

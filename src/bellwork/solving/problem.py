@@ -272,6 +272,10 @@ class Problem:
         """An entry for each state of the whole model, in the one process that writes files."""
         return of_states
 
+    def once(self, work: Callable[[], None]) -> None:
+        """Do something in that process alone."""
+        work()
+
     def agreed(self, decision: bool) -> bool:
         """Whether any process wants it."""
         return decision

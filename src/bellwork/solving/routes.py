@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+import numpy as np
+
 from bellwork.kernels.runtime import uncompiled_view
-from bellwork.kernels.table import outcomes_of, pairs_of, successor_of
-from bellwork.model.base import EXIT
+from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of
+from bellwork.model.base import EXIT, Dynamics
 from bellwork.model.numbers import as_fraction
 
 if TYPE_CHECKING:
     from bellwork.solving.solution import Solution
 
-MAX_DEAD_ENDS = 10_000
+MAX_DETOURS = 10_000
 
 
 class Route(NamedTuple):
@@ -34,20 +36,27 @@ class Walker:
     """Lists where a policy's action may lead, without NumPy's cost for each step."""
 
     def __init__(self, solution: "Solution") -> None:
-        self.table, self.action, self.paid, _ = uncompiled_view(solution.dynamics)
+        self.solution = solution
+        self._dynamics: Dynamics | None = None
         self.places = uncompiled_view(solution.places)
         self.merit = uncompiled_view(solution.answer.values)
         self.gamma, self.sign = solution.gamma, -1 if solution.minimize else 1
 
     def moves(self, state: int) -> list[Move]:
         """The likeliest first, and among those the best. None where the episode is over."""
-        table, (first, end) = self.table, pairs_of(self.table, state)
-        if self.places[state] < 0 or self._is_absorbing(state, first, end):
+        if self.places[state] < 0:
+            return []
+        dynamics, row = self.solution.rows_of(state)
+        if dynamics is not self._dynamics:
+            self._dynamics, self._view = dynamics, uncompiled_view(dynamics)
+        table, action, paid, _ = self._view
+        first, end = pairs_of(table, row)
+        if self.merit[state] == 0 and _is_absorbing(table, state, first, end):
             return []
         pair, chances = first + self.places[state], dict[Move, Any]()
         for outcome in outcomes_of(table, pair):
-            reward = table.reward[pair] if self.paid is None else self.paid[outcome]
-            move = Move(successor_of(table, state, outcome), self.action[pair], reward)
+            reward = table.reward[pair] if paid is None else paid[outcome]
+            move = Move(successor_of(table, state, outcome), action[pair], reward)
             chances[move] = chances.get(move, 0) + table.probability[outcome]
         if len(chances) == 1:
             return list(chances)
@@ -58,11 +67,11 @@ class Walker:
 
         return sorted(chances, key=preference)
 
-    def _is_absorbing(self, state: int, first: int, end: int) -> bool:
-        outcomes = range(self.table.first_outcome[first], self.table.first_outcome[end])
-        return all(successor_of(self.table, state, k) == state for k in outcomes) and not any(
-            self.table.reward[first:end]
-        )
+
+def _is_absorbing(table: Table, state: int, first: int, end: int) -> bool:
+    outcomes = range(table.first_outcome[first], table.first_outcome[end])
+    stays = all(successor_of(table, state, outcome) == state for outcome in outcomes)
+    return stays and not any(table.reward[first:end])
 
 
 def trace_route(solution: "Solution", start: int) -> Route:
@@ -77,7 +86,11 @@ def trace_route(solution: "Solution", start: int) -> Route:
     total = 0 * gamma
     for move in reversed(moves):
         total = move.reward + gamma * total
-    states = [start, *(move.state for move in moves if move.state < solution.model.n_states)]
+    states = [start, *(move.state for move in moves)]
+    if states[-1] >= solution.model.n_states:
+        states.pop()
+        if (last := solution.model.ends_in(states[-1], moves[-1].action)) is not None:
+            states.append(last)
     return Route(states, [m.action for m in moves], [m.reward for m in moves], total, finish)
 
 
@@ -88,21 +101,22 @@ def _search(walker: Walker, start: int) -> tuple[list[Move], bool]:
     """
     moves: list[Move] = []
     first_walk: list[Move] | None = None
-    seen, dead_ends = {start}, 0
+    can_end = bool(np.any(walker.solution.answer.values == 0))  # an end is worth exactly 0
+    seen, detours_left = {start}, MAX_DETOURS * can_end
     options: list[Iterator[Move]] = []
-    ahead = walker.moves(start)
-    while ahead:
-        options.append(iter(ahead))
-        while not (move := next((m for m in options[-1] if m.state not in seen), None)):
+    state = start
+    while ahead := walker.moves(state):
+        options.append(iter([move for move in ahead if move.state != state]))
+        while (move := next(options[-1], None)) is None or move.state in seen:
             first_walk = list(moves) if first_walk is None else first_walk
-            options.pop()
-            dead_ends += 1
-            if not options or dead_ends > MAX_DEAD_ENDS:
+            detours_left -= 1
+            if detours_left < 0 or (move is None and not moves):
                 return first_walk, False
-            moves.pop()
+            if move is None:
+                options.pop()
+                moves.pop()
         moves.append(move)
-        seen.add(move.state)
-        ahead = walker.moves(move.state)
+        seen.add(state := move.state)
     return moves, True
 
 

@@ -133,10 +133,13 @@ class Solution:
     def pairs(self, states: Integers) -> Pairs:
         """Q, and which actions are best, for the states with these indices."""
         states = np.array(states, np.int64)
-        first, pairs = self.dynamics.pairs(states)
+        return self._pairs_in(self.dynamics, states, states)
+
+    def _pairs_in(self, dynamics: Dynamics, rows: Integers, states: Integers) -> Pairs:
+        first, pairs = dynamics.pairs(rows)
         gamma: Any = as_fraction(self.gamma) if self.exact else self.gamma
         q = np.empty(len(pairs), self._values.dtype)
-        action_values(self.dynamics.table, gamma, self._ahead, states, q, 0 * gamma)
+        action_values(dynamics.table, gamma, self._ahead, rows, q, 0 * gamma)
         counts = np.diff(first)
         if self.average:
             q -= np.repeat(self._values[states], counts)
@@ -147,10 +150,8 @@ class Solution:
         best = np.maximum.reduceat(score, first[:-1][counts > 0]) if len(q) else score
         if not self.exact:
             size = np.where(np.isfinite(best), abs(best), 0)
-            best = best - (2 * self.error_bound + self._q_rounding * size)
-        return Pairs(
-            first, self.dynamics.action[pairs], q, score >= np.repeat(best, counts[counts > 0])
-        )
+            best = best - (2 * self.error_bound + 16 * ROUNDING * size)
+        return Pairs(first, dynamics.action[pairs], q, score >= np.repeat(best, counts[counts > 0]))
 
     def at(self, step: int) -> "Solution":
         """The solution once `step` steps of the horizon have been taken."""
@@ -172,6 +173,15 @@ class Solution:
     def path(self, start: Any = None) -> list[Hashable]:
         """The states from the start to the end, both included, by the likeliest outcomes."""
         return [self.model.state(index) for index in self.route(start).states]
+
+    @property
+    def has_route(self) -> bool:
+        """Whether there is a path to report unasked."""
+        return bool(self.model.starts)
+
+    def rows_of(self, state: int) -> tuple[Dynamics, int]:
+        """Dynamics that hold the state's actions, and its row in them."""
+        return self.dynamics, state
 
     def route(self, start: Any = None) -> Route:
         """The path by index, with its actions, its rewards, its return and how it finishes."""
@@ -246,10 +256,6 @@ class Solution:
     def _require_average(self, name: str) -> None:
         if not self.average:
             raise ModelError(f"Only average reward has a {name}. Solve with average=True.")
-
-    @cached_property
-    def _q_rounding(self) -> float:
-        return (2 * int(np.diff(self.model.table.first_outcome).max(initial=0)) + 4) * ROUNDING
 
     @cached_property
     def _first_explicit_pair(self) -> Integers:
