@@ -1,0 +1,221 @@
+"""The compiled methods, against SciPy and closed forms."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from builders import random_model, rubble, slippery_grid
+from scipy import ndimage, sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import spsolve
+
+import bellwork as bw
+from bellwork.solving.methods import METHODS
+
+sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
+import more_workloads as more
+import workloads
+
+FAMILIES = {
+    "rubble": lambda: workloads.grid(workloads.rubble(40, 0.2, 3), 3, gamma=0.99),
+    "slippery": lambda: workloads.grid(
+        workloads.rubble(40, 0.2, 3), 3, gamma=0.99, slip=0.2, step=-0.04
+    ),
+    "undiscounted": lambda: workloads.grid(
+        workloads.rubble(40, 0.2, 3), 3, gamma=1, slip=0.2, step=-1
+    ),
+    "lake": lambda: workloads.grid(
+        workloads.rubble(30, 0, 3), 3, gamma=0.999, slip=2 / 3, pits=0.02
+    ),
+    "garnet": lambda: workloads.garnet(700, 12, 9, 3, gamma=0.99),
+    "patient garnet": lambda: workloads.garnet(700, 4, 3, 3, gamma=0.99999),
+    "deterministic garnet": lambda: workloads.garnet(900, 3, 1, 3, gamma=0.99),
+    "queues": lambda: workloads.queues(30, 3, gamma=0.999),
+    "inventory": lambda: workloads.inventory(520, 30, 3, gamma=0.999),
+    "shuffled": lambda: more.shuffled(workloads.queues(30, 3, gamma=0.99), 3),
+    "pasture": lambda: more.pasture(50, 3, gamma=0.99),
+    "river": lambda: more.river(3000, 3, gamma=0.999),
+    "forest": lambda: more.forest(2000, 3, gamma=0.99),
+    "acyclic": lambda: more.stages(100, 8, 3),
+}
+
+
+def built(pairs):
+    return bw.MDP.from_pairs(
+        pairs.transitions, pairs.rewards, pairs.states, pairs.actions, gamma=pairs.gamma
+    )
+
+
+def policy_values(pairs, policy):
+    """By sparse LU, refined in long doubles."""
+    rows = np.flatnonzero(pairs.actions == policy[pairs.states])
+    moves, rewards = pairs.transitions[rows].astype(np.longdouble), pairs.rewards[rows]
+    goes_on = (moves.diagonal() < 1 - 1e-12) | (rewards != 0)
+    moves = sparse.diags_array(pairs.gamma * goes_on / (moves @ np.ones(len(rows)))) @ moves
+    matrix, values = sparse.eye_array(len(rows)) - moves, np.zeros(len(rows), np.longdouble)
+    for _ in range(3):
+        values += spsolve(matrix.astype(float).tocsc(), (rewards - matrix @ values).astype(float))
+    return values
+
+
+def optimum(pairs, policy):
+    n_actions = pairs.actions.max() + 1
+    while True:
+        values = policy_values(pairs, policy)
+        ahead = pairs.transitions @ values / (pairs.transitions @ np.ones_like(values))
+        q = (pairs.rewards + pairs.gamma * ahead).reshape(-1, n_actions)
+        better = q.max(axis=1) > values + 1e-16 * (1 + abs(values))
+        if not better.any():
+            return values
+        policy = np.where(better, q.argmax(axis=1), policy)
+
+
+def assert_right(pairs, solution):
+    assert solution.error_bound <= 1e-6
+    for truth in (optimum(pairs, solution.policy), policy_values(pairs, solution.policy)):
+        assert abs(solution.values - truth).max() <= solution.error_bound
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("method", ["auto", "policy_iteration"])
+def test_families(family, method):
+    pairs = FAMILIES[family]()
+    assert_right(pairs, bw.solve(built(pairs), method=method))
+
+
+@pytest.mark.parametrize("family", ["slippery", "undiscounted", "acyclic"])
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method(family, method):
+    pairs = FAMILIES[family]()
+    assert_right(pairs, bw.solve(built(pairs), method=method))
+
+
+@pytest.mark.parametrize("family", ["garnet", "queues", "inventory", "river"])
+def test_average_reward_meets_its_optimality_equation(family):
+    pairs = FAMILIES[family]()
+    solution = bw.solve(built(pairs), average=True)
+    q = (pairs.rewards + pairs.transitions @ solution.bias).reshape(len(solution.bias), -1)
+    assert solution.error_bound <= 1e-6
+    assert abs(q.max(axis=1) - solution.bias - solution.gain).max() <= solution.error_bound + 1e-9
+
+
+def test_a_long_horizon_keeps_few_tables():
+    pairs = FAMILIES["garnet"]()
+    tables = [np.zeros(700)]
+    for _ in range(900):
+        tables.append((pairs.rewards + pairs.transitions @ tables[-1]).reshape(700, -1).max(axis=1))
+    model = built(pairs)
+    bw.solve(model, horizon=2, gamma=1).at(1).action(0)
+    tracemalloc.start()
+    solution = bw.solve(model, horizon=900, gamma=1)
+    for step in (0, 1, 450, 899):
+        assert (
+            abs(solution.at(step).values - tables[900 - step]).max() <= solution.error_bound <= 1e-6
+        )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 900 * 700 * 8 / 4
+
+
+@pytest.mark.parametrize(
+    "settings", [{"gamma": 0.5}, {"gamma": 0.9, "step_reward": -0.04}, {"gamma": 1}], ids=str
+)
+def test_the_path_is_shortest_where_values_are_lost_in_rounding(settings):
+    free = workloads.maze(400, 1)
+    free[1::2, 1::2] |= (
+        np.random.default_rng(1).random((399, 399)) < 0.02
+    )  # so that there are loops
+    number = np.arange(free.size).reshape(free.shape)
+    links = [
+        (a[f], b[f])
+        for a, b, f in (
+            (number[1:], number[:-1], free[1:] & free[:-1]),
+            (number[:, 1:], number[:, :-1], free[:, 1:] & free[:, :-1]),
+        )
+    ]
+    ends = tuple(np.concatenate(links, axis=1))
+    graph = sparse.csr_array((np.ones(len(ends[0])), ends), (free.size,) * 2)
+    shortest = csgraph.dijkstra(graph, directed=False, indices=0)[-1]
+    path = bw.solve(bw.Grid.from_mask(free, {(798, 798): 1}, **settings)).path((0, 0))
+    assert path[-1] == (798, 798) and len(path) - 1 == shortest > 1500
+
+
+@pytest.mark.parametrize(
+    "settings", [{"gamma": 0.5}, {"gamma": 0.8, "step_reward": -1}, {"gamma": 1}], ids=str
+)
+def test_a_drifting_robot_arrives_from_afar(settings):
+    grid = slippery_grid(150, **settings)
+    episodes = bw.simulate(grid, bw.solve(grid), episodes=20, max_steps=700)
+    assert episodes.terminated.all()
+
+
+def test_cut_off_cells_do_not_disturb_the_rest():
+    free = np.random.default_rng(2).random((60, 60)) > 0.3
+    goal = tuple(np.argwhere(rubble(60, 2) & free)[900])
+    for slip in (0, 0.2):
+        solution = bw.solve(bw.Grid.from_mask(free, {goal: 0}, gamma=1, step_reward=-1, slip=slip))
+        regions = ndimage.label(free)[0]
+        np.testing.assert_array_equal(np.isfinite(solution.values), regions == regions[goal])
+
+
+def test_a_warm_start_saves_work():
+    grid = slippery_grid(100, gamma=0.99, step_reward=-0.04)
+    first = bw.solve(grid)
+    assert bw.solve(grid, warm_start=first).iterations == 1
+    changed = grid.with_settings(slip=0.2001)
+    cold, warm = (bw.solve(changed, method="policy_iteration", warm_start=w) for w in (None, first))
+    assert warm.iterations < cold.iterations
+    np.testing.assert_allclose(warm.values, cold.values, atol=2e-6)
+
+
+@pytest.mark.parametrize("method", ["auto", "value_iteration", "policy_iteration"])
+def test_a_limit_raises_with_a_true_bound(method):
+    with pytest.raises(bw.NotConverged, match="limit of 2 iterations") as stop:
+        bw.solve(slippery_grid(100, gamma=0.99), method=method, max_iterations=2)
+    assert 1e-6 < stop.value.error_bound < np.inf
+
+
+def test_a_tolerance_beyond_float64_says_what_was_reached():
+    solution = bw.solve(random_model(600, 3, 3), gamma=0.9, tol=1e-18)
+    assert 1e-18 < solution.error_bound < 1e-12 and "Float64" in solution.notes[0]
+
+
+def checksum(seed):
+    return bw.solve(random_model(20_000, 5, 5, seed=seed), gamma=0.9).values.sum()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_threads_and_forks_get_the_same_answers():
+    alone = list(map(checksum, range(4)))
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(checksum, range(4))) == alone
+    with multiprocessing.get_context("fork").Pool(2) as children:
+        assert children.map_async(checksum, range(4)).get(60) == alone
+
+
+def test_it_compiles_where_no_folder_is_writable(tmp_path):
+    package = shutil.copytree(
+        Path(bw.__file__).parent,
+        tmp_path / "bellwork",
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
+    for blocked in (package / "kernels" / "__pycache__", tmp_path / "home"):
+        blocked.touch()  # a file in the folder's place stops even root
+    environment = os.environ | dict.fromkeys(
+        ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home")
+    )
+    program = "import bellwork as bw; print(bw.solve(bw.Grid.from_text('S' + '.' * 600 + 'G'), gamma=1, step_reward=-1).start_value)"
+    ran = subprocess.run(
+        [sys.executable, "-c", program],
+        env=environment | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert ran.stdout == "-600.0\n", ran.stderr
