@@ -72,10 +72,10 @@ def test_gambler():
 
 
 def test_car_rental():
-    solution = bw.solve(bw.load("car-rental"))
-    assert_figure(
-        [solution.value((0, 0)), solution.value((20, 20)), 4], "sutton_barto_jacks_car_rental"
-    )
+    solution, figure = bw.solve(bw.load("car-rental")), BOOK["sutton_barto_jacks_car_rental"]
+    found = [solution.value((0, 0)), solution.value((20, 20))]
+    assert found == pytest.approx(figure["published"][:2], abs=figure["tolerance"])
+    assert found == pytest.approx(figure["computed"][:2], abs=1e-9)
 
 
 def test_finite_horizons():
