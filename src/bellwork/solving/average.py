@@ -13,9 +13,10 @@ from bellwork.kernels.table import Table
 from bellwork.model.numbers import as_fractions
 from bellwork.solving import precise
 from bellwork.solving.answer import Answer, Question
+from bellwork.solving.bracket import measured_advantages
 from bellwork.solving.driver import Run, Stalled, converge
 from bellwork.solving.exact_average import solve_average_exactly
-from bellwork.solving.finite import ROUNDING_LIMITED, measured_advantages, solve_finite
+from bellwork.solving.finite import ROUNDING_LIMITED, solve_finite
 from bellwork.solving.gain import FIRST_HORIZON, LONGEST_HORIZON, Gains, bracket_gains
 from bellwork.solving.graph import collapse, end_components
 from bellwork.solving.heading import best_marks, head
@@ -28,7 +29,7 @@ class BestGain(NamedTuple):
     error_bound: float
     keeps_gain: Callable[[], Flags]  # the pairs that give none of it up
     within: Gains
-    is_one_component: bool
+    covers_all: bool  # whether `within` holds relative values for the whole table
 
 
 def solve_average(question: Question, run: Run) -> Answer:
@@ -58,7 +59,7 @@ def _solve_in_floats(table: Table, cancelled: float, run: Run) -> Answer:
     candidates = best.keeps_gain()
     owner = owners_of(table.first_pair)
     excess = Problem(table.with_rewards(table.reward - best.gain[owner]).keeping(candidates), 1.0)
-    if best.is_one_component:
+    if best.covers_all:
         relative, shortfall = best.within.relative, best.error_bound
     else:
         relative, shortfall = _relative_values(excess, max(wanted, 2 * best.error_bound), run)
@@ -75,14 +76,20 @@ def _solve_in_floats(table: Table, cancelled: float, run: Run) -> Answer:
 
 def _best_gain(table: Table, cancelled: float, wanted: float, run: Run) -> BestGain:
     """Find each end component's own gain, then the best way to end up in one."""
-    components = end_components(table, np.ones(len(table.reward), bool))
+    everything, never_ends = np.ones(len(table.reward), bool), np.all(np.diff(table.first_pair) > 0)
+    if never_ends and table.size >= LARGE_STATES:  # most such models have one gain for all states
+        as_one = np.zeros(table.size, int)
+        within = bracket_gains(Problem(table, 1.0, cancelled), as_one, wanted, run, on_trial=True)
+        if within.width <= wanted:
+            return BestGain(
+                within.middle[as_one], within.width / 2, lambda: everything, within, True
+            )
+    components = end_components(table, everything)
     inside = Problem(table.keeping(components.internal), 1.0, cancelled)
     within = bracket_gains(inside, components.label, wanted, run)
-    if components.total == 1 and np.all(np.diff(table.first_pair) > 0):
-        gain, everything = np.full(table.size, within.middle[0]), np.ones(len(table.reward), bool)
-        return BestGain(
-            gain, within.width / 2, lambda: everything, within, bool(components.internal.all())
-        )
+    if components.total == 1 and never_ends:
+        gain, is_whole = np.full(table.size, within.middle[0]), bool(components.internal.all())
+        return BestGain(gain, within.width / 2, lambda: everything, within, is_whole)
     quotient = collapse(table.with_rewards(0 * table.reward), components, within.middle)
     tol, run.tol = run.tol, run.tol / 8
     try:

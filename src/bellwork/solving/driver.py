@@ -13,6 +13,7 @@ from bellwork.solving.problem import Problem, Residual
 
 DEFAULT_ITERATIONS = 1_000_000
 SECONDS_UNMEASURED = 2.0  # after which the bound is found, only to report it
+NEAR_ROUNDING = 1e-12
 FIRST_FORECAST = 20_000  # sweeps, after which a method that is hopelessly slow is stopped
 
 
@@ -116,6 +117,9 @@ def converge(
                     run.error_bound = bound(problem.sweep(values))
                     measure_at = time.monotonic() + SECONDS_UNMEASURED
             run.tick()
+        else:  # the method gave up, which is no failure if only rounding is left
+            if values is not None and residual and residual.size <= NEAR_ROUNDING * residual.scale:
+                return values, problem.sweep(values)
     raise Stalled
 
 

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from bellwork.arrays import Flags, Floats, Integers, owners_of, starts_of
-from bellwork.kernels.backup import advantages
 from bellwork.kernels.intake import ROUNDING
 from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES
 from bellwork.kernels.search import may_dither
 from bellwork.solving import precise
+from bellwork.solving.bracket import bracket, first_margin
 from bellwork.solving.driver import Run, Stalled, converge
 from bellwork.solving.heading import best_marks, first_policy, head
 from bellwork.solving.methods.auto import auto
@@ -42,6 +42,12 @@ class Proof:
 def solve_finite(problem: Problem, guess: Floats | None, run: Run) -> Proof:
     """Run the method. Where its residual does not prove enough, bracket; then use more digits."""
     try:
+        if problem.gamma == 1 and problem.step_cost is None and problem.size >= LARGE_STATES:
+            # A slight cost for each step rules out policies that wander almost for ever.
+            cost = first_margin(problem, run.tol)
+            hurried = problem.with_rewards(problem.table.reward - cost)
+            values, residual = converge(hurried, run.method, guess, lambda _: cost / 4, run)
+            return _prove_further(problem, values, residual.scale, run)
         return conclude(problem, *iterate(problem, guess, run), run)
     except Stalled:
         return _prove_further(problem, problem.starting_values(None), math.inf, run)
@@ -103,7 +109,7 @@ def _prove_further(problem: Problem, values: Floats, scale: float, run: Run) -> 
         kept &= np.diff(starts_of(doomed[table.successor])[table.first_outcome]) == 0
         live = Problem(table.keeping(kept), problem.gamma, problem.cancelled)
     values = np.where(doomed, 0.0, values)
-    proof = None if scale == math.inf else _bracket(live, values, _wanted(problem, scale, run), run)
+    proof = None if scale == math.inf else _bracketed(live, values, scale, run)
     if proof:
         run.error_bound, scale = proof.error_bound, float(abs(proof.values).max())
     wanted = _wanted(problem, scale, run)
@@ -128,73 +134,20 @@ def _prove_further(problem: Problem, values: Floats, scale: float, run: Run) -> 
     return Proof(whole, proof.values, proof.error_bound, eligible)
 
 
+def _bracketed(problem: Problem, values: Floats, scale: float, run: Run) -> Proof | None:
+    wanted = _wanted(problem, scale, run)
+    found = bracket(problem, values, wanted, run, centre=problem.size >= LARGE_STATES)
+    if found is None:
+        return None
+    below, lower, margin = found.lower
+    eligible = partial(best_marks, lower, below, margin / 4, margin / 4)
+    greedy = lower.greedy if problem.gamma == 1 else None
+    return Proof(problem, found.values, found.error_bound, eligible, lambda: greedy)
+
+
 def _more_digits_would_help(problem: Problem, bound: float, scale: float, run: Run) -> bool:
     if bound <= min(run.tol, 100 * _wanted(problem, scale, run)):
         return False
     if problem.size < LARGE_STATES and problem.work < LARGE_OUTCOMES:
         return True
     return run.tol > 4 * ROUNDING * scale or bound > 100 * SMALL_MODEL_ERROR * scale
-
-
-def measured_advantages(problem: Problem, values: Floats) -> tuple[Floats, Floats]:
-    """Each pair's advantage, and a bound on its rounding error. The table must be explicit."""
-    advantage, error = np.empty(len(problem.table.reward)), np.empty(len(problem.table.reward))
-    advantages(problem.table, problem.gamma, values, advantage, error)
-    return advantage, (error + problem.cancelled) * problem.relative_rounding
-
-
-def _bracket(problem: Problem, values: Floats, wanted: float, run: Run) -> Proof | None:
-    """Trap the optimum between the solutions for slightly more and slightly less reward.
-
-    Both are found as corrections to `values`, which keeps the digits that float64 would drop.
-    """
-    best: Proof | None = None
-    margin = wanted * min(1 - problem.gamma or 1e-3, 1e-3) / 4
-    for _ in range(6):
-        advantage, error = measured_advantages(problem, values)
-        try:
-            above, _, upper_margin = _correction(problem, advantage + error, margin, None, run)
-            below, lower, lower_margin = _correction(
-                problem, advantage - error, -margin, -above, run
-            )
-        except Stalled:
-            return best
-        values, nudge = _nearest_within(values, below, above)
-        gap = float(np.maximum(above - nudge, nudge - below).max())
-        bound = gap * (1 + 8 * ROUNDING) + 2 * ROUNDING * float(abs(values).max())
-        if best and bound > best.error_bound / 2:
-            return best
-        window = lower_margin / 4
-
-        def eligible(lower: Problem = lower, at: Floats = below, tie: float = window) -> Flags:
-            return best_marks(lower, at, tie, tie)
-
-        def greedy(lower: Problem = lower) -> Integers | None:
-            return lower.greedy if problem.gamma == 1 else None
-
-        best = Proof(problem, values, bound, eligible, greedy)
-        if bound <= wanted:
-            return best
-        margin = max(upper_margin, lower_margin) * min(wanted / bound / 4, 1e-2)
-    return best
-
-
-def _nearest_within(values: Floats, below: Floats, above: Floats) -> tuple[Floats, Floats]:
-    """Leave each value that lies within its bracket, as it may be exact; centre the others."""
-    nudge = np.where((below <= 0) & (above >= 0), 0.0, (below + above) / 2)
-    return values + nudge, nudge
-
-
-def _correction(
-    problem: Problem, reward: Floats, margin: float, guess: Floats | None, run: Run
-) -> tuple[Floats, Problem, float]:
-    """Solve with `margin` added to each reward, so closely that the residual cannot undo it."""
-    for _ in range(3):
-        shifted = problem.with_rewards(reward + margin)
-        half = abs(margin) / 2
-        guess, residual = converge(shifted, auto, guess, lambda _, h=half: 0.9 * h, run)  # type: ignore[misc]
-        uncertain = residual.size + shifted.rounding(residual) + 2 * ROUNDING * abs(margin)
-        if uncertain <= half:
-            return guess, shifted, abs(margin)
-        margin = math.copysign(max(8 * uncertain, 2 * abs(margin)), margin)
-    raise Stalled

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bellwork.arrays import Flags, Floats, Integers, owners_of
+from bellwork.solving.bracket import measured_advantages
 from bellwork.solving.driver import Run, Stalled, converge
-from bellwork.solving.finite import measured_advantages
 from bellwork.solving.methods.auto import auto
 from bellwork.solving.precise import greatest_of_each_state
 from bellwork.solving.problem import Problem
@@ -37,14 +37,23 @@ class Gains(NamedTuple):
 
 
 def bracket_gains(
-    problem: Problem, label: Integers, wanted: float, run: Run, *, sign_is_enough: bool = False
+    problem: Problem,
+    label: Integers,
+    wanted: float,
+    run: Run,
+    *,
+    sign_is_enough: bool = False,
+    on_trial: bool = False,
 ) -> Gains:
     """Narrow each labelled component's bracket to `wanted`, or as far as float64 allows.
 
-    No pair of the problem may leave its component.
+    No pair of the problem may leave its component. `on_trial` stops at the first slow round, for
+    labels that are only a guess: the brackets hold for any closed sets, but may not narrow.
     """
     best = None
     for gains in _narrowing(problem, label, wanted, run):
+        if on_trial and best and gains.width > best.width / 16:
+            break
         best = gains if best is None or gains.width < best.width else best
         if sign_is_enough and np.all((gains.low > 0) | (gains.high < 0)):
             return gains
@@ -73,7 +82,7 @@ def _narrowing(problem: Problem, label: Integers, wanted: float, run: Run) -> It
             horizon *= 2.0**10
         last_width = gains.width
         shaped = table.with_rewards(advantage - gains.middle[component])
-        discounted = Problem(shaped, 1 - 1 / horizon, incoming=problem.known_incoming)
+        discounted = Problem(shaped, 1 - 1 / horizon, incoming=problem.graph.incoming)
         goal = max(wanted / 8, gains.width * 1e-7)
         try:
             correction, _ = converge(discounted, auto, None, lambda _, size=goal: size, run)  # type: ignore[misc]

@@ -58,8 +58,11 @@ def surely_reach(table: Table, targets: Flags) -> tuple[Flags, Flags]:
 
 def strong_components(table: Table, allowed: Flags) -> Integers:
     """Labels under which each component comes after those that it leads to."""
+    return _strong_components(table, np.repeat(allowed, np.diff(table.first_outcome)))
+
+
+def _strong_components(table: Table, open_outcome: Flags) -> Integers:
     label, found = np.full((2, table.size), -1, np.int64)
-    open_outcome = np.repeat(allowed, np.diff(table.first_outcome))
     label_components(table, open_outcome, label, found, *_scratch(table, 4))
     return label
 
@@ -82,11 +85,24 @@ def end_components(table: Table, allowed: Flags) -> EndComponents:
         strong = strong_components(table, internal)
         if not forbid_leaving(table, strong, internal):
             break
-    inside = np.diff(starts_of(internal)[table.first_pair]) > 0
-    used = np.zeros(table.size, bool)
+    return _numbered(strong, np.diff(starts_of(internal)[table.first_pair]) > 0, internal)
+
+
+def plateaus(table: Table, values: Floats, flat: float) -> EndComponents:
+    """The sets of states that unpaid steps join both ways, each step changing little in value."""
+    pair = owners_of(table.first_outcome)
+    change = values[table.successor] - values[owners_of(table.first_pair)[pair]]
+    strong = _strong_components(table, (table.reward == 0)[pair] & (abs(change) <= flat))
+    inside = np.bincount(strong)[strong] > 1
+    internal = (table.reward == 0) & inside[owners_of(table.first_pair)]
+    forbid_leaving(table, strong, internal)
+    return _numbered(strong, inside, internal)
+
+
+def _numbered(strong: Integers, inside: Flags, internal: Flags) -> EndComponents:
+    used = np.zeros(len(strong), bool)
     used[strong[inside]] = True
-    label[inside] = starts_of(used)[strong[inside]]
-    return EndComponents(label, internal, int(used.sum()))
+    return EndComponents(np.where(inside, starts_of(used)[strong], -1), internal, int(used.sum()))
 
 
 class Quotient(NamedTuple):

@@ -46,7 +46,7 @@ def head(problem: Problem, eligible: Flags, goals: Sequence[Flags] | None = None
 
     if not steer_by(np.empty(0, np.int32)):
         return places
-    incoming = problem.known_incoming
+    incoming = problem.graph.incoming
     if incoming and (table.is_shared or problem.work <= _CHEAP_TO_RECHECK * table.size):
         search = Search(table, incoming, eligible)
     else:

@@ -14,8 +14,8 @@ def layers(problem: Problem) -> tuple[Integers, Integers]:
 
     Where the model falls into many strongly connected parts, those come in order first.
     """
-    problem.layers = problem.layers or _find_layers(problem)
-    return problem.layers
+    problem.graph.layers = problem.graph.layers or _find_layers(problem)
+    return problem.graph.layers
 
 
 def _find_layers(problem: Problem) -> tuple[Integers, Integers]:

@@ -9,6 +9,7 @@ from bellwork.kernels.chain import GROUP, Chain, adopt, slide
 from bellwork.kernels.krylov import Krylov, accelerate
 from bellwork.kernels.policy import under_policy
 from bellwork.kernels.runtime import LARGE_STATES
+from bellwork.kernels.unwind import unwind
 from bellwork.solving.graph import can_reach
 from bellwork.solving.ordering import layers, widest_separator
 from bellwork.solving.problem import Problem
@@ -60,6 +61,9 @@ class Packed:
         Iterates while that works, and factors after that. Says whether the values got closer.
         """
         adopt(self.problem.table, self.problem.gamma, self.values, self.chain, places)
+        if self.problem.width == 1:
+            scratch = np.full((2, self.size), -1, np.int32)
+            return unwind(self.chain, *scratch) and self._keep(self.chain.x[:-1])
         if self._iterates and not (self.size < NARROW * self.n_layers and self._can_factor):
             _, before, after = accelerate(self.chain, self._krylov, goal, MOST_PASSES)
             if after <= max(goal, before / 2):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -50,6 +51,15 @@ class StepCost(NamedTuple):
     prize: float
 
 
+@dataclass
+class GraphFacts:
+    """What has been found so far, and holds whatever the rewards."""
+
+    incoming: Incoming | None = None
+    outwards: Search | None = None
+    layers: tuple[Integers, Integers] | None = None
+
+
 class Problem:
     """With γ = 1, every policy that may go on for ever must lose without limit by it.
 
@@ -62,20 +72,18 @@ class Problem:
         self.table, self.gamma, self.cancelled = table, gamma, cancelled
         self.size, self.work = table.size, table.work
         self.whole_size = table.size  # the model's, where this is one block of it
-        self._incoming = incoming
+        self.graph = GraphFacts(incoming)
         n_rows = len(table.first_pair) - 1
         self.row_ended, self.row_reward = np.empty(n_rows, bool), np.empty(n_rows)
         self.row_width, self._row_place = np.empty(n_rows, np.uint32), np.empty(n_rows, np.int32)
         found = self.row_ended, self.row_reward, self._row_place, self.row_width
         over_ranges(partial(survey_rows, table, *found), n_rows, len(table.reward) // 2)
         self.width = int(self.row_width.max(initial=0))
-        self.layers: tuple[Integers, Integers] | None = None  # kept for `ordering`
 
     def with_rewards(self, reward: Floats) -> "Problem":
         """The same moves with other rewards for the live states. Keeps what is known of the graph."""
         other = Problem(self.table.with_rewards(reward * self.live_pairs), self.gamma)
-        other._incoming, other.layers = self._incoming, self.layers
-        vars(other).update({k: v for k, v in vars(self).items() if k in ("outwards", "end_chance")})
+        other.graph = self.graph
         return other
 
     def sweep(self, values: Floats, updated: Floats = _NO_VALUES) -> Residual:
@@ -216,14 +224,10 @@ class Problem:
         return frozen(self.table.reward + escape * self.end_chance)
 
     @property
-    def known_incoming(self) -> Incoming | None:
-        return self._incoming
-
-    @property
     def incoming(self) -> Incoming:
-        if self._incoming is None:
-            self._incoming = reverse(self.table, each_pair=self.table.is_deterministic)
-        return self._incoming
+        if self.graph.incoming is None:
+            self.graph.incoming = reverse(self.table, each_pair=self.table.is_deterministic)
+        return self.graph.incoming
 
     @cached_property
     def ends(self) -> Integers:
@@ -231,10 +235,12 @@ class Problem:
         entered = self.row_ended & (np.diff(self.incoming.first_link) > 0)
         return np.flatnonzero(self.table.for_each_state(entered))
 
-    @cached_property
+    @property
     def outwards(self) -> Search:
         """A search from where the reward is. With γ = 1 it misses the states that cannot end."""
-        search = Search(self.table, self.incoming)
+        if self.graph.outwards:
+            return self.graph.outwards
+        search = self.graph.outwards = Search(self.table, self.incoming)
         if self.gamma < 1:
             live, usual = ~self.row_ended, self.usual_reward
             top = float(self.row_reward.max(where=live, initial=usual))
