@@ -29,14 +29,14 @@ def test_marked_tables(case):
     if case["expect"] == "accept":
         assert bw.solve(bw.MDP.from_rows(rows), gamma=0.9).value("s0") == pytest.approx(13.6)
     else:
-        with pytest.raises(bw.ModelError, match="State 's0', action 'go'|State 'a', action 'odd'"):
+        with pytest.raises(bw.ModelError, match=r"State 's0', action 'go'|State 'a', action 'odd'"):
             bw.MDP.from_rows(rows)
 
 
 def test_sums_near_one_are_rescaled():
     rows = [("a", "go", to, 0.333332, 1) for to in "abc"]
     assert bw.solve(bw.MDP.from_rows(rows), gamma=1).value("a") == pytest.approx(1.5, rel=1e-15)
-    with pytest.raises(bw.ModelError, match="sum to 0.999993"):
+    with pytest.raises(bw.ModelError, match=r"sum to 0\.999993"):
         bw.MDP.from_rows([("a", "go", to, 0.333331, 1) for to in "abc"])
 
 

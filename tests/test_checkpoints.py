@@ -58,7 +58,8 @@ def progress(told):
     if told.iterations == 1:
         print(flush=True)
     time.sleep(0.001)
-bw.solve(bw.load("forest"), gamma=1, horizon=2000, checkpoint=sys.argv[1], checkpoint_every=0, progress=progress)
+model = bw.load("forest", gamma=1, horizon=2000)
+bw.solve(model, checkpoint=sys.argv[1], checkpoint_every=0, progress=progress)
 """
 
 

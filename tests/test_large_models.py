@@ -211,7 +211,10 @@ def test_it_compiles_where_no_folder_is_writable(tmp_path):
     environment = os.environ | dict.fromkeys(
         ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home")
     )
-    program = "import bellwork as bw; print(bw.solve(bw.Grid.from_text('S' + '.' * 600 + 'G'), gamma=1, step_reward=-1).start_value)"
+    program = (
+        "import bellwork as bw; grid = bw.Grid.from_text('S' + '.' * 600 + 'G');"
+        "print(bw.solve(grid, gamma=1, step_reward=-1).start_value)"
+    )
     ran = subprocess.run(
         [sys.executable, "-c", program],
         env=environment | {"PYTHONPATH": str(tmp_path)},

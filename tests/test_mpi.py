@@ -1,12 +1,10 @@
 """The mpi back end, under a real mpiexec."""
 
-import json
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from builders import random_model
 

@@ -59,7 +59,8 @@ def _write_row(table: Table, gamma: float, chain: Chain, row: int, place: int) -
 @inline
 def row_sum(chain: Chain, x: Floats, row: int) -> float:
     """Σ weight · x[column] over one row."""
-    total, column, weight = 0.0, chain.column, chain.weight
+    total: float = 0.0
+    column, weight = chain.column, chain.weight
     at, end = widened(chain.first_entry[row]), widened(chain.first_entry[row + 1])
     while True:
         near = weight[at] * x[column[at]] + weight[at + 1] * x[column[at + 1]]

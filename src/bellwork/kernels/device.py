@@ -89,7 +89,7 @@ def _follow(
     maxima: Floats,
     passes: int,
 ) -> None:
-    """An odd number of passes under one policy, in one launch. `maxima` is of the last's changes."""
+    """An odd number of passes under one policy, in one launch. `maxima` is of the last."""
     everyone = cuda.cg.this_grid()
     low, high = math.inf, -math.inf
     for _ in range(passes):

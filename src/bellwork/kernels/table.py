@@ -75,7 +75,7 @@ class Table(NamedTuple):
         return self._replace(reward=frozen(reward))
 
     def written_out(self, states: Integers | None = None) -> tuple["Table", Integers, Integers]:
-        """A row for each of these states, or of all; and where its pairs and outcomes stand here."""
+        """A row for each of these states, or of all, and where its pairs and outcomes came from."""
         states = np.arange(self.size) if states is None else states
         first_pair, pairs = gather_runs(
             self.first_pair, self.pattern[states] if self.is_shared else states

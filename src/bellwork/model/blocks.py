@@ -1,4 +1,4 @@
-"""A model that is read or built a block of states at a time, so that no process need hold it all."""
+"""A model that is read or built a block of states at a time, so no process need hold it all."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property

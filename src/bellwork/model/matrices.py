@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bellwork.arrays import Floats, Integers, frozen, gather_runs, owners_of, starts_of
+from bellwork.arrays import Integers, frozen, gather_runs, owners_of, starts_of
 from bellwork.errors import ModelError
 from bellwork.kernels.intake import Rows
 from bellwork.kernels.table import MAX_ENTRIES
@@ -76,7 +76,7 @@ def from_arrays(P: Any, R: Any) -> tuple[Dynamics, range, range]:
     return dynamics, *labels
 
 
-def _rewards(R: Any, rows: Rows, n_actions: int) -> dict[str, Floats]:
+def _rewards(R: Any, rows: Rows, n_actions: int) -> dict[str, Any]:
     """A reward for each pair, or what is paid on each outcome, by the shape of R."""
     n_states = rows.n_states
     listed = isinstance(R, list | tuple) or getattr(R, "dtype", None) == np.dtype(object)

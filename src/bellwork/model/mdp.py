@@ -115,7 +115,7 @@ class MDP(Model):
         )
 
         def block(begin: int, end: int) -> Dynamics:
-            given = rows(begin, end) if begin < end else (np.empty((0, n_states)), [], [], [])
+            given: Any = rows(begin, end) if begin < end else (np.empty((0, n_states)), [], [], [])
             if not isinstance(given, Sequence) or len(given) != 4:
                 raise ModelError(f"rows({begin}, {end}) must return (P, R, states, actions).")
             return matrices.block_from_pairs(*given, range(begin, end), labels)  # type: ignore[call-arg]

@@ -34,6 +34,7 @@ class Motion:
         self.wall = np.array([cell.wall for cell in legend])
         self.terminal = np.array([cell.terminal for cell in legend])
         self.wind = np.array([cell.wind for cell in legend])
+        self.is_windy = np.array([any(cell.wind) for cell in legend])
         self.jump = np.array([self._flat(cell.jump) for cell in legend])
         self.send = np.array([self._flat(cell.send) for cell in legend])
         self.reward = np.array([number(cell.reward) for cell in legend])
@@ -67,7 +68,7 @@ class Motion:
         if is_diagonal and not settings.cut_corners:
             blocked |= self._closed(row + step[0], column) | self._closed(row, column + step[1])
         target = np.where(blocked, cells, cells + step[0] * self.width + step[1])
-        windy = np.flatnonzero(self.wind.any(axis=1)[kind])
+        windy = np.flatnonzero(self.is_windy[kind])
         if len(windy):
             target[windy] = self._blown(cells[windy], target[windy], step)
         jumps = self.jump[kind] >= 0

@@ -104,10 +104,8 @@ def assemble(
     check_range(successor, "next_state", len(states) + 1)
     key = state * len(actions) + action
     if np.any(key[1:] < key[:-1]):
-        order = np.argsort(key, kind="stable")
-        key, successor, probability, reward = (
-            column[order] for column in (key, successor, probability, reward)
-        )
+        key, order = _sorted_with_order(key)
+        successor, probability, reward = (c.take(order) for c in (successor, probability, reward))
     firsts = np.flatnonzero(np.append(count > 0, key[1:] != key[:-1]))
     size = max(len(states), int(successor.max(initial=-1)) + 1)
     rows = Rows(frozen(np.append(firsts, count)), frozen(successor), frozen(probability), size)
@@ -115,6 +113,17 @@ def assemble(
     dynamics = checked_dynamics(rows, *pairs, paid=reward, labels=(states, actions))
     assert dynamics is not None
     return dynamics
+
+
+def _sorted_with_order(key: Integers) -> tuple[Integers, Integers]:
+    """A stable sort. With each position in its key's low bits a plain one does, far quicker."""
+    bits = len(key).bit_length()
+    if int(key.max()).bit_length() + bits > 63:
+        order = np.argsort(key, kind="stable")
+        return key[order], order
+    tagged = key << bits | np.arange(len(key))
+    tagged.sort()
+    return tagged >> bits, tagged & ((1 << bits) - 1)
 
 
 def _five_fields(row: Any, number: int) -> Sequence[Any]:

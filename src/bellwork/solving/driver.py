@@ -58,6 +58,10 @@ class Run:
     def seconds(self) -> float:
         return time.monotonic() - self.began
 
+    @property
+    def is_last(self) -> bool:
+        return self.iterations + 1 == self.max_iterations
+
     def stage(self, problem: Problem) -> Stage:
         """A stretch of iterations on one problem, from which a later run can resume."""
         return Stage(self.checkpoint, problem)
@@ -112,10 +116,9 @@ def converge(
                 if run.max_iterations is None and sweeps >= forecast_at:
                     _forecast(problem, run, sweeps, earlier, residual.size, attainable(residual))
                     forecast_at, earlier = 2 * sweeps, residual.size
-            elif values is not None and bound:
-                if run.iterations + 1 == run.max_iterations or time.monotonic() > measure_at:
-                    run.error_bound = bound(problem.sweep(values))
-                    measure_at = time.monotonic() + SECONDS_UNMEASURED
+            elif values is not None and bound and (run.is_last or time.monotonic() > measure_at):
+                run.error_bound = bound(problem.sweep(values))
+                measure_at = time.monotonic() + SECONDS_UNMEASURED
             run.tick()
         else:  # the method gave up, which is no failure if only rounding is left
             if values is not None and residual and residual.size <= NEAR_ROUNDING * residual.scale:

@@ -29,7 +29,7 @@ class Packed:
         row = np.full(problem.size, self.size, np.uint32)
         row[order] = np.arange(self.size, dtype=np.uint32)
         if problem.width <= GROUP:
-            first_entry = np.arange(0, GROUP * self.size + 1, GROUP, np.uint32)
+            first_entry = np.arange(0, GROUP * self.size + 1, GROUP, dtype=np.uint32)
         else:
             room = (problem.row_width + (GROUP - 1)) // GROUP * GROUP
             first_entry = np.zeros(self.size + 1, np.uint32)

@@ -81,13 +81,13 @@ class Problem:
         self.width = int(self.row_width.max(initial=0))
 
     def with_rewards(self, reward: Floats) -> "Problem":
-        """The same moves with other rewards for the live states. Keeps what is known of the graph."""
+        """The same moves, and what is known of them, with other rewards for the live states."""
         other = Problem(self.table.with_rewards(reward * self.live_pairs), self.gamma)
         other.graph = self.graph
         return other
 
     def sweep(self, values: Floats, updated: Floats = _NO_VALUES) -> Residual:
-        """Measure the residual, note the best actions in `greedy`, and write the backups if asked."""
+        """Measure the residual, note the best actions in `greedy`, and fill `updated`."""
         if updated is values:
             return Residual(
                 *sweep(self.table, self.gamma, values, values, self.greedy, 0, self.size)

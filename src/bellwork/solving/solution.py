@@ -17,6 +17,7 @@ from bellwork.solving.answer import Answer, Question
 from bellwork.solving.horizon import Induction
 from bellwork.solving.routes import Route, trace_route
 
+MAX_KEPT_ACTIONS = 100_000_000
 MAX_Q_ENTRIES = 2_000_000_000
 _STATES_AT_ONCE = 1 << 16
 
@@ -51,6 +52,7 @@ class Solution:
         self.exact = bool(answer.values.dtype == object)
         self._values = self._signed(answer.values)
         self._ahead = self._values if answer.ahead is None else self._signed(answer.ahead)
+        self._step_policies: dict[int, Integers] = {}
         self._last_step: tuple[int, Solution] = (0, self)
 
     @cached_property
@@ -102,7 +104,15 @@ class Solution:
 
     def action(self, state: Any, step: int = 0) -> Hashable | None:
         """The policy's action, or None at a terminal. With a horizon it depends on the `step`."""
-        action = self.at(step).policy.item(self.model.index(state))
+        policy = self._step_policies.get(step)
+        if policy is None:
+            policy = self.at(step).policy
+            if self.horizon and self.horizon * policy.size <= MAX_KEPT_ACTIONS:
+                # An environment's loop comes back to each step in every episode.
+                self._step_policies[step] = policy.astype(
+                    np.min_scalar_type(-len(self.model.actions) - 1)
+                )
+        action = policy.item(self.model.index(state))
         return None if action < 0 else self.model.actions[action]
 
     def __call__(self, observation: Any, step: int = 0) -> Hashable | None:
