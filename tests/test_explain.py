@@ -160,7 +160,8 @@ def test_paths():
     out = run("explain", "corner", "--path", "--digits", 2).out
     assert "Return: 0.9^5 × 1 ≈ 0.59\n" in out and "From S1, down (tied with right) to S5" in out
     assert "Return: 13 × (-1) = -13" in run("explain", "cliff", "--path").out
-    assert "It never ends" in run("explain", "jumps", "S2", "--path").out
+    out = run("explain", "jumps", "S1", "--path").out
+    assert "Return: [0.9 × 10] / (1 - 0.9^5) ≈ 21.9775\nThat is the value of the start" in out
     printed = run("explain", "forest", "--horizon", 3, "--path", "--exact", "--json").json
     assert (printed["return"], printed["finish"]) == ("81/25", "horizon")
 

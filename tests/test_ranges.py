@@ -3,6 +3,7 @@
 import json
 import math
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +26,9 @@ def inside(interval):
 
 def assert_no_break_is_idle(found):
     assert found.breakpoints == sorted(set(found.breakpoints))
-    for changes, above in zip(found.changes, found.intervals[1:], strict=True):
-        assert above.is_unbounded or any(not {*c.before} & {*c.after} for c in changes)
+    for changes, (below, above) in zip(found.changes, pairwise(found.intervals), strict=True):
+        if below.is_unbounded == above.is_unbounded:
+            assert any(not {*change.before} & {*change.after} for change in changes)
 
 
 def test_the_four_by_three_world():
@@ -51,6 +53,14 @@ def test_a_paying_step_makes_the_total_infinite():
     found = bw.ranges(bw.load("russell-norvig"), "-0.01:1")
     assert found.breakpoints == [0] and found.intervals[1].is_unbounded
     assert bw.ranges(bw.load("russell-norvig"), (0, 1)).intervals[0].is_unbounded
+
+
+def test_finite_states_still_change_beside_infinite_ones():
+    rows = [("idle", "loop", "idle", 1, 1), ("idle", "quit", "end", 1, 0)]
+    rows += [("s", "now", "end", 1, 2), ("s", "wait", "t", 1, 0), ("t", "go", "end", 1, 0)]
+    found = bw.ranges(bw.MDP.from_rows(rows, gamma=1), (-3, 3))
+    assert found.breakpoints == [-1, 2]
+    assert bw.ranges(bw.Grid.from_text(". . # G", gamma=1), (-1, 1)).breakpoints == [0]
 
 
 def test_closed_forms():
@@ -117,9 +127,8 @@ def test_each_policy_earns_the_optimum_all_through_its_interval(table, gamma, mi
             model = model_of(table, point, gamma=gamma, minimize=minimize)
             optimum = bw.solve(model).values
             assert np.isinf(optimum).any() == interval.is_unbounded
-            if not interval.is_unbounded:
-                earned = bw.evaluate(model, interval.policy).values
-                np.testing.assert_allclose(earned, optimum, atol=1e-8)
+            earned = bw.evaluate(model, interval.policy).values
+            np.testing.assert_allclose(earned, optimum, atol=1e-8)
 
 
 @some

@@ -40,7 +40,7 @@ def read_policy_flag(given: str | None) -> Any:
         raise ModelError(f"{given}: this is not JSON: {error}") from None
     if isinstance(document, dict) and {"policy", "values"} <= document.keys():
         document = document["policy"]
-    if not isinstance(document, dict | list):
+    if not isinstance(document, dict) or any(isinstance(v, list) for v in document.values()):
         raise ModelError(f'{given}: give each state\'s action, such as {{"0,0": "right"}}.')
     return document
 

@@ -22,7 +22,7 @@ from bellwork.teach.family import Family, Piece
 from bellwork.teach.gamma_breaks import HIGHEST, gamma_pieces
 from bellwork.teach.layouts import actions_block, settings_text
 from bellwork.teach.notation import MAX_NAMED, Notation, counted
-from bellwork.teach.reward_breaks import stationary_pieces, timed_pieces
+from bellwork.teach.reward_breaks import discounted_pieces, timed_pieces, total_pieces
 from bellwork.teach.styles import Document, Style
 
 MAX_STATES, MAX_HORIZON = 2_500, 1_000
@@ -135,7 +135,7 @@ class Ranges(Document):
             changed = np.zeros(self.model.n_states, bool)
             if interval.is_unbounded:
                 blocks.append(style.paragraph("Going on for ever pays: some values are infinite."))
-            elif place:
+            if place and intervals[place - 1].is_unbounded == interval.is_unbounded:
                 changed[intervals[place - 1].differences(interval)] = True
                 blocks.append(self._change_list(write, intervals[place - 1], interval))
             if fits(self.model) and (len(intervals) <= MAX_DRAWN or place in (0, len(ends) - 2)):
@@ -276,10 +276,12 @@ def _family(board: Board, parameter: str) -> Family:
 def _reward_pieces(board: Board, family: Family, low: Any, high: Any) -> list[Piece]:
     is_mirrored, horizon = board.criterion.minimize, board.criterion.horizon
     ends = (0 - high, 0 - low) if is_mirrored else (low, high)
-    if horizon is None:
-        found = stationary_pieces(family, board.gamma, *ends)
-    else:
+    if horizon is not None:
         found = timed_pieces(family, board.gamma, horizon, *ends)
+    elif board.gamma == 1:
+        found = total_pieces(family, *ends)
+    else:
+        found = discounted_pieces(family, board.gamma, *ends)
     pieces = list(_joined(family, found, ends[0]))
     if is_mirrored:
         return [p._replace(low=0 - p.high, high=0 - p.low) for p in reversed(pieces)]
@@ -292,7 +294,7 @@ def _joined(family: Family, pieces: Iterator[Piece], low: Any) -> Iterator[Piece
     for piece in pieces:
         shared = whole.best & piece.best
         has_choice = np.bincount(family.owner[shared], minlength=len(family.acts)) > 0
-        if np.array_equal(has_choice, family.acts) and not piece.is_unbounded:
+        if np.array_equal(has_choice, family.acts) and piece.is_unbounded == whole.is_unbounded:
             whole = whole._replace(high=piece.high, best=shared)
         else:
             at = whole.high if family.exact else _tidy(whole.high, family)

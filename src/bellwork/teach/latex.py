@@ -21,12 +21,14 @@ _PREAMBLE = r"""\documentclass[11pt]{article}
 \ifdefined\Umathchar\else\usepackage[T1]{fontenc}\fi
 \IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
 \usepackage[margin=2cm]{geometry}
+\setlength{\parskip}{0.5ex}
 \begin{document}
 """
 _IN_MATH = str.maketrans({c: f"\\{command} " for c, command in _SYMBOLS.items()})
 _ANYWHERE = str.maketrans({c: f"\\ensuremath{{\\{command}}}" for c, command in _SYMBOLS.items()})
 _ACCENTED = re.compile("[À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİıĹ-ľŁ-ňŌ-ťŨ-űŴ-ž]")
-_LONG_TABLE = 40  # rows that fit a page
+_COMMANDS = re.compile(r"\\(rule.*|frac{\d+}|[a-z]+)|[${}\\]")
+_LONG_TABLE = 30  # rows that fit a page
 
 
 class Latex(Style):
@@ -64,12 +66,13 @@ class Latex(Style):
         return "\\newline\n".join(lines)
 
     def room(self, lines: int) -> list[str]:
-        return [f"\\vspace{{{1.5 * lines:g}\\baselineskip}}"]
+        return [f"\\vspace*{{{1.5 * lines:g}\\baselineskip}}"]
 
-    def together(self, blocks: Sequence[str]) -> str:
-        return "\n".join(
-            [r"\noindent\begin{minipage}{\linewidth}", *blocks, r"\end{minipage}\medskip"]
-        )
+    def panels(self, panels: Sequence[tuple[str, str]], columns: int) -> list[str]:
+        """Two to a row where the tables are narrow. No page parts a caption from its table."""
+        opening = f"\\begin{{minipage}}[t]{{{0.49 if columns <= 5 else 1}\\linewidth}}\\centering"
+        boxes = [f"{opening} {caption}\n{table}\n\\end{{minipage}}" for caption, table in panels]
+        return ["\n".join([r"\begin{center}\setlength{\lineskip}{2ex}", *boxes, r"\end{center}"])]
 
     def document(self, title: str, blocks: Sequence[str]) -> str:
         body = self.join([f"\\section*{{{title}}}"] * bool(title) + list(blocks))
@@ -93,7 +96,10 @@ class Latex(Style):
         ]
         width = len(rows[0])
         if is_map:
-            cells[0] = [f"\\multicolumn{{1}}{{c}}{{\\scriptsize {text}}}" for text in cells[0]]
+            longest = max(len(_COMMANDS.sub("", cell.text)) for row in rows for cell in row)
+            box = f"\\makebox[{max(longest, 3) / 2:g}em]"  # so that the columns are alike
+            cells[0][1:] = [f"{box}{{\\scriptsize {text}}}" for text in cells[0][1:]]
+            cells[0] = [f"\\multicolumn{{1}}{{c}}{{{text}}}" for text in cells[0]]
             cells[1:] = [[f"{{\\scriptsize {row[0]}}}", *row[1:]] for row in cells[1:]]
             layout, rules = "r|" + "c|" * (width - 1), [f"\\cline{{2-{width}}}"] * len(rows)
         else:

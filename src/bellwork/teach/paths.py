@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from bellwork.errors import ModelError
 from bellwork.formats.jsonfile import number
 from bellwork.model.base import EXIT
+from bellwork.solving.routes import Move, Walker
 from bellwork.solving.solution import Solution
 from bellwork.teach.arithmetic import Explanation, Line
 from bellwork.teach.board import Board, differs
@@ -36,16 +37,29 @@ class PathExplanation(Document):
                 f"The path has {len(route.actions):,} steps, past the limit of {MAX_STEPS:,} for "
                 "an explanation. Start nearer its end."
             )
-        self.path, self.total = [self.model.state(index) for index in route.states], route.total
-        self.value = solution.value(self.path[0])
-        self.steps: list[Stride] = []
+        self.path = [self.model.state(index) for index in route.states]
+        self.value, self.total = solution.value(self.path[0]), route.total
         reached = [*route.states[1:], self.model.n_states]
+        moves = list(map(Move, reached, route.actions, route.rewards))
+        self.repeats_from: int | None = None  # the step to which a path without end comes back
+        if route.finish == "loop":
+            moves.append(Walker(solution).moves(route.states[-1])[0])
+            self.repeats_from = route.states.index(moves[-1].state)
+            self.total = self._endless_total([move.reward for move in moves], self.repeats_from)
+        self.steps: list[Stride] = []
         is_timed = solution.method != "evaluation"
-        for count, (action, reward) in enumerate(zip(route.actions, route.rewards, strict=True)):
+        for count, move in enumerate(moves):
             now = solution.at(count) if is_timed else solution
             at = Explanation.of(board, route.states[count], now)
-            line = next(line for line in at.lines if line.action_index == action)
-            self.steps.append(Stride(at, line, reached[count], reward))
+            line = next(line for line in at.lines if line.action_index == move.action)
+            self.steps.append(Stride(at, line, move.state, move.reward))
+
+    def _endless_total(self, rewards: list[Any], first: int) -> Any:
+        """A geometric series of laps; without a discount, up to the end of the first lap."""
+        gamma = self.board.gamma
+        terms = [gamma**time * reward for time, reward in enumerate(rewards)]
+        laps = 1 if gamma == 1 else 1 / (1 - gamma ** (len(terms) - first))
+        return sum(terms[:first]) + laps * sum(terms[first:])
 
     def to_json(self) -> dict[str, Any]:
         steps = [
@@ -84,19 +98,24 @@ class PathExplanation(Document):
         )
 
     def summary(self, write: Notation) -> list[str]:
-        math, route = write.style.math, self.route
+        math, route, first = write.style.math, self.route, self.repeats_from
         moves = counted(sum(action != EXIT for action in route.actions), "step")
-        ending = {
-            "terminal": f"It ends after {moves}.",
-            "horizon": f"Time runs out after {moves}.",
-            "loop": f"It never ends: after {moves} it would repeat itself.",
-        }[route.finish]
-        title = "Return so far" if route.finish == "loop" else "Return"
-        said = [
-            " → ".join(map(write.state, route.states)),
-            ending,
-            f"{title}: {math(f'{self._sum(write)} {write.result(self.total)}')}",
-        ]
+        states, title, terms = list(route.states), "Return", self._sum(write, 0, len(self.steps))
+        ending = f"{'It ends' if route.finish == 'terminal' else 'Time runs out'} after {moves}."
+        if first is not None:
+            states.append(states[first])
+            lap = len(self.steps) - first
+            again = write.state(states[-1])
+            ending = f"It never ends: from {again} it repeats a lap of {counted(lap, 'step')}."
+            if self.board.gamma == 1:
+                title = "Return up to the end of the first lap"
+            else:
+                once = self._sum(write, first, len(self.steps))
+                laps = f"[{once}] / (1 - {self._power(write, lap)})"
+                terms = f"{self._sum(write, 0, first)} + {laps}".removeprefix("0 + ")
+        total = write.result(self.total)
+        equation = terms if total == f"= {terms}" else f"{terms} {total}"
+        said = [" → ".join(map(write.state, states)), ending, f"{title}: {math(equation)}"]
         letter = "g" if self.solution.average else "V"
         value = math(f"{write.of(letter, route.states[0])} {write.result(self.value)}")
         if self.solution.average:
@@ -104,22 +123,32 @@ class PathExplanation(Document):
         gap = abs(self.value - self.total)
         if not differs(self.value, self.total) or gap <= 2 * self.solution.error_bound:
             return [*said, f"That is the value of the start: {value}."]
-        rest = "what follows" if route.finish == "loop" else "every other way that it can go"
+        rest = (
+            "what follows"
+            if self.model.table.is_deterministic
+            else "every other way that it can go"
+        )
         return [*said, f"The value of the start counts {rest} too: {value}."]
 
-    def _sum(self, write: Notation) -> str:
-        """Each reward that is not 0, under its power of γ."""
+    def _power(self, write: Notation, exponent: int) -> str:
+        base = write.given(self.board.gamma)
+        is_plain = base.replace(".", "").isdecimal()
+        return (
+            base
+            if exponent == 1
+            else write.style.power(base if is_plain else f"({base})", exponent)
+        )
+
+    def _sum(self, write: Notation, begin: int, end: int) -> str:
+        """Each reward of these steps that is not 0, under its power of γ."""
         gamma, terms = self.board.gamma, []
 
         def term(time: int, reward: Any) -> str:
-            if gamma == 1 or not time:
-                return write.given(reward)
-            base = write.given(gamma)
-            power = write.style.power(f"({base})" if "/" in base or "\\" in base else base, time)
-            return f"{base if time == 1 else power} × {write.given(reward)}"
+            discount = f"{self._power(write, time)} × " if time and gamma != 1 else ""
+            return discount + write.given(reward)
 
-        for reward, run in groupby(enumerate(self.route.rewards), key=lambda paid: paid[1]):
-            times = [time for time, _ in run] if reward else []
+        for reward, run in groupby(range(begin, end), key=lambda time: self.steps[time].reward):
+            times = list(run) if reward else []
             if len(times) <= _RUN:
                 terms += [term(time, reward) for time in times]
             elif gamma == 1:

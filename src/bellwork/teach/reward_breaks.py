@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bellwork.arrays import Flags, Floats, Integers
+from bellwork.arrays import Flags, Floats, Integers, owners_of
 from bellwork.errors import ModelError
 from bellwork.solving.graph import can_reach
 from bellwork.solving.precise import greatest_of_each_state
 from bellwork.teach.family import Family, Piece, size_of
 
 _NOISE, _LEVEL = 1e-13, 1e-11  # of the values' size: rounding, and a slope that counts as none
+_NUDGE = 1e-7  # of the rewards' size: how far past a point to look for infinite values
 _CURE = "Give a gamma below 1, or narrow the range."
 
 
@@ -57,30 +58,38 @@ class Lines(NamedTuple):
         return -base[first] / slope[first]
 
 
-def stationary_pieces(family: Family, gamma: Any, low: Any, high: Any) -> Iterator[Piece]:
-    start = family.solved(gamma, low)
-    doomed, kept = start.values == -math.inf, np.ones(len(family.owner), bool)
-    part, end = family, low
-    if doomed.any():  # no policy ends from there, so there is nothing to choose
-        risks = np.logical_or.reduceat(doomed[part.table.successor], part.table.first_outcome[:-1])
-        kept = ~risks & ~doomed[family.owner]
+def discounted_pieces(family: Family, gamma: Any, low: Any, high: Any) -> Iterator[Piece]:
+    return _walk(family, family.solved(gamma, low).places.copy(), gamma, low, high)
+
+
+def total_pieces(family: Family, t: Any, high: Any) -> Iterator[Piece]:
+    """With γ = 1. States of infinite value are set aside, afresh each time a loop starts to pay."""
+    table, owner, one = family.table, family.owner, family.zero + 1
+    gaining = np.zeros(len(owner), bool)
+    while t < high:
+        began, stop = t, family.zero if t < 0 < high else high
+        nudge = min((stop - t) / 2, _NUDGE * (max(abs(t), size_of(table.reward)) or 1))
+        probe = family.solved(1, t + nudge)
+        doomed, is_infinite = np.isneginf(probe.values), np.isinf(probe.values)
+        newly = is_infinite & ~doomed & (np.bincount(owner[gaining], minlength=table.size) == 0)
+        gaining |= family.marks(np.where(newly, probe.places, -1))
+        kept = ~is_infinite[owner]
+        kept[owners_of(table.first_outcome)[is_infinite[table.successor]]] = False
         part = family.keeping(kept)
-    if not np.isposinf(start.values).any():
-        places = (start if part is family else part.solved(gamma, low)).places.copy()
-        for piece in _walk(part, places, gamma, low, high):
-            best, end = doomed[family.owner], piece.high
+        places = (probe if kept.all() else part.solved(1, t + nudge)).places.copy()
+        for piece in _walk(part, places, one, t, stop):
+            best, t = doomed[owner] | gaining, piece.high
             best[kept] = piece.best
-            yield piece._replace(best=best)
-    if doomed.any() and end > low:
-        near_end = family.solved(gamma, end - (end - low) / 10**6)
-        if (revived := doomed & (near_end.values != -math.inf)).any():
-            name = family.model.name(int(np.argmax(revived)))
-            raise ModelError(f"State {name!r} never ends, and its total changes sign here. {_CURE}")
-    if end < high:
-        beyond = family.solved(gamma, (end + high) / 2)
-        if not np.isposinf(beyond.values).any():
+            yield piece._replace(best=best, is_unbounded=bool(gaining.any()))
+        if t == began:
             raise ModelError(f"Some loop is free whatever the step reward is. {_CURE}")
-        yield Piece(end, high, family.marks(beyond.places), is_unbounded=True)
+        if doomed.any():
+            revived = doomed & ~np.isneginf(family.solved(1, t - nudge).values)
+            if revived.any():
+                raise ModelError(
+                    f"State {family.model.name(int(np.argmax(revived)))!r} never ends, and its "
+                    f"total turns from -inf to inf within the range. {_CURE}"
+                )
 
 
 def _walk(family: Family, places: Integers, gamma: Any, t: Any, high: Any) -> Iterator[Piece]:

@@ -97,7 +97,9 @@ def _rules(write: Notation, grid: Grid) -> Iterator[str]:
 
 def _effects(write: Notation, grid: Grid, kind: Cell) -> Iterator[str]:
     pays = f"pays {write.style.math(write.setting(kind.reward))}"
-    more = f"{pays} more" if grid.settings.step_reward else pays
+    more = pays
+    if grid.settings.step_reward:
+        more = f"{pays} more" if kind.reward else "pays nothing more"
     if kind.terminal and grid.settings.reward_on == "exit":
         yield f"its one action, exit, {pays} and ends the episode."
     elif kind.terminal:

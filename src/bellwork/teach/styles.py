@@ -64,9 +64,9 @@ class Style:
         """Space to write in, where the style is for paper."""
         return []
 
-    def together(self, blocks: Sequence[str]) -> str:
-        """Blocks that no page may part."""
-        return "\n\n".join(blocks)
+    def panels(self, panels: Sequence[tuple[str, str]], columns: int) -> list[str]:
+        """Tables of so many columns, each under its caption."""
+        return [block for caption, table in panels for block in (self.paragraph(caption), table)]
 
     def document(self, title: str, blocks: Sequence[str]) -> str:
         """A whole file."""

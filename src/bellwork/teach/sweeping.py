@@ -138,7 +138,8 @@ class Sweeper:
 
     def _refuse_infinite(self) -> None:
         solution = self.board.solve()
-        if np.isinf(solution.values.astype(float)).any():
+        values = solution.values.astype(float)
+        if (np.isinf(values) & (values != self.board.shown(self.start).astype(float))).any():
             raise ModelError(f"These sweeps never settle. {solution.notes[-1]} Give a count.")
 
 

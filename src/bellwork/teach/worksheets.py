@@ -40,6 +40,8 @@ class Worksheet:
         self.optimum = board.solve()
         self.sweeps = sweep_tables(self.optimum, sweeps)
         deciding = np.flatnonzero(self.model.is_state & ~self.model.is_terminal).tolist()
+        if grid := self.model.layout:  # nobody stays on a cell that sends on
+            deciding = [index for index in deciding if grid.cell(index).send is None]
         if not deciding:
             raise ModelError("Every state is terminal, so there is nothing to ask. Add some floor.")
         draw, starts = random.Random(f"questions {seed}"), self.model.starts
@@ -95,13 +97,11 @@ class Worksheet:
             "each using only the values of the sweep before. Show your working for "
             f"{write.state(self._swept)} in sweep {count}."
         )
-        room, answer = [], []
-        for k in range(1, count + 1):
-            label = style.paragraph(f"After sweep {k}:")
-            room.append(style.together([label, self._blank(write)]))
-            answer.append(
-                style.together([label, values_block(write, tables[k], self.sweeps.changed(k))])
-            )
+        captions = {k: f"After sweep {k}" for k in range(1, count + 1)}
+        width = self.model.layout.shape[1] if self.model.layout else 2
+        room = style.panels([(caption, self._blank(write)) for caption in captions.values()], width)
+        filled = {k: values_block(write, tables[k], self.sweeps.changed(k)) for k in captions}
+        answer = style.panels([(captions[k], filled[k]) for k in captions], width)
         working = explain(self.optimum, self.model.state(self._swept), sweep=count)
         lead = f"Changes are {style.marked}. For {write.state(self._swept)} in sweep {count}:"
         return (
