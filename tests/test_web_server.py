@@ -18,7 +18,8 @@ from hypothesis import strategies as st
 from serving import serving
 
 from bellwork.formats.gridfile import parse_toml
-from bellwork.web import limits, server, study, warming
+from bellwork.model.grid import Grid
+from bellwork.web import drawings, limits, server, study, warming
 
 FIRE = {"map": [list("...G"), list(".#.X"), list("S...")], "legend": {}, "gamma": 0.9}
 STEPS_TO_GOAL = np.array([[3, 2, 1, math.inf], [4, math.nan, 2, math.inf], [5, 4, 3, 4]])
@@ -139,6 +140,18 @@ def test_every_example_is_saved_and_opened_unchanged(ask):
         example = ask("example", name=name)
         text = ask("save", drawing=example["drawing"])["text"]
         assert ask("open", name=f"{name}.toml", text=text) == example
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_any_line_end_opens(ask, end):
+    opened = ask("open", name="A.TOML", text=f'slip = 0.1{end}map = """{end}S G{end}"""')
+    assert (opened["drawing"]["slip"], opened["drawing"]["map"]) == (0.1, [["S", "G"]])
+
+
+def test_a_goal_painted_on_a_navigation_map_pays_nothing(ask):
+    corridor = Grid.from_mask([[1, 1, 1]], goal_reward=0, gamma=1, step_reward=-1)
+    drawing = drawings.opened("corridor.map", corridor)["drawing"] | {"map": [list("..G")]}
+    assert table(ask("solve", drawing=drawing)).tolist() == [-2, -1, 0]
 
 
 def test_a_brush_that_is_off_the_map_is_no_error(ask):

@@ -1,5 +1,6 @@
 """Between a grid and the page's drawing of it, which is the grid's file as JSON."""
 
+import io
 import re
 from pathlib import PurePath
 from typing import Any
@@ -27,7 +28,10 @@ def opened(name: str, model: Model) -> dict[str, Any]:
             raise ModelError("The page draws grids, and this is not one. Try bellwork solve.")
         limits.check_cells(model.shape)
         limits.check_kinds(len(np.unique(model.kinds)))
-        return {"name": PurePath(name).stem, "drawing": grid_document(model)}
+        drawing = grid_document(model)
+        if model.goal_reward != 1 and not any("G" in row for row in drawing["map"]):
+            drawing["legend"]["G"] = {"reward": model.goal_reward}  # for a goal painted later
+        return {"name": PurePath(name).stem, "drawing": drawing}
     except ModelError as error:
         raise ModelError(f"{name}: {error}") from None
 
@@ -56,6 +60,7 @@ def open_text(name: Any, text: Any) -> dict[str, Any]:
         # Reading a legend takes time for each kind of cell, so count the words first.
         words = set(_SYMBOL.findall(text))
         limits.check_kinds(sum(bool(w.strip(".#_F")) for w in words), 10 * limits.MAX_KINDS)
+        text = io.StringIO(text, newline=None).read()  # line ends as in a file read from disk
         grid = parse_toml(text) if suffix == ".toml" else Grid.from_text(text)
     except ModelError as error:
         raise ModelError(f"{name}: {error}") from None

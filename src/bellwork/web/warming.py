@@ -15,6 +15,7 @@ _RULES: list[dict[str, float]] = [
     {"slip": 0},
     {"slip": 0.2},
     {"gamma": 1, "step_reward": -1, "slip": 0.2},
+    {"gamma": 1, "step_reward": -1},
     {"gamma": 1},
 ]
 

@@ -214,7 +214,7 @@ class Picture {
     }
     if (look.rgb) {
       const title = look.send ? look.badge : look.reward ? signed(look.reward) : look.symbol;
-      this.text(title, x + 0.5, y + 0.5, "#fff", { size: 0.3, weight: 700 });
+      this.text(title, x + 0.5, y + 0.5, "#fff", { size: 0.3, width: 0.68, weight: 700 });
       if (side >= LEAST.names && value && look.terminal) this.text(`V = ${value}`, x + 0.5, y + 0.8, "#fff", { size: Math.max(0.1, 10 / side) });
       return;
     }
