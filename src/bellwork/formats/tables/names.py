@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import string
 import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import compress
@@ -22,7 +23,7 @@ _WHOLE_NUMBERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,17}),)*+")
 def tidied(column: Coded) -> tuple[Coded, int]:
     """Without stray spaces, and with one form of each accent. Also the code of an empty cell."""
     cells = column.distinct
-    if isinstance(cells, range):
+    if _are_integers(cells):
         return column, -1
     try:
         is_ascii = "".join(cells).isascii()
@@ -39,10 +40,12 @@ def tidied(column: Coded) -> tuple[Coded, int]:
 def ordered(column: Coded, from_text: bool) -> Coded:
     """The labels in use: whole numbers sorted, and otherwise those of the first column first."""
     labels, codes = column
-    if isinstance(labels, range) and _all_used(column):
+    in_first, in_last = used(codes[0], len(labels)), np.zeros(len(labels), bool)
+    if not in_first.all():
+        in_last = used(codes[-1], len(labels))
+    if isinstance(labels, range) and (in_first | in_last).all():
         return column
-    in_first, in_any = used(codes[0], len(labels)), used(codes[-1], len(labels))
-    order = np.append(np.flatnonzero(in_first), np.flatnonzero(in_any & ~in_first))
+    order = np.append(np.flatnonzero(in_first), np.flatnonzero(in_last & ~in_first))
     if not _is_identity(order, len(labels)):
         labels = list(map(labels.__getitem__, order.tolist()))
     numbers = _as_whole_numbers(labels, from_text)
@@ -65,13 +68,13 @@ def used(codes: Integers, count: int) -> Flags:
 
 def twins(labels: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
     """Pairs of labels that differ only in case, in spacing or by a final ".0"."""
-    if isinstance(labels, range):
+    if _are_integers(labels):
         return
     names: Any = labels if set(map(type, labels)) == {str} else list(map(str, labels))
     whole = "\0".join(names) + "\0"
-    if (folded := _folded(whole)) == whole and names is labels:
+    if names is labels and not _may_hold_twins(whole):
         return
-    keys = folded.split("\0")[:-1]
+    keys = _folded(whole).split("\0")[:-1]
     if len(keys) != len(names):
         keys = [_folded(f"{name}\0") for name in names]
     if len(set(keys)) < len(keys):
@@ -134,10 +137,8 @@ def _folded(text: str) -> str:
 
 def _as_whole_numbers(labels: Sequence[Any], from_text: bool) -> Integers | None:
     """The labels as numbers, if each is one. Text must print back the same, so 007 is not."""
-    if not labels:
-        return None
-    if type(labels[0]) is int and set(map(type, labels)) == {int}:
-        return np.array(labels, np.int64 if max(map(abs, labels)) < 2**63 else object)
+    if _are_integers(labels):
+        return np.array(labels, np.int64 if max(map(abs, labels), default=0) < 2**63 else object)
     if from_text and _WHOLE_NUMBERS.fullmatch(f"{labels[0]},"):
         whole = ",".join(labels)
         if whole.count(",") == len(labels) - 1 and _WHOLE_NUMBERS.fullmatch(f"{whole},"):
@@ -145,8 +146,17 @@ def _as_whole_numbers(labels: Sequence[Any], from_text: bool) -> Integers | None
     return None
 
 
-def _all_used(column: Coded) -> bool:
-    return any(used(codes, len(column.distinct)).all() for codes in column.codes)
+def _are_integers(labels: Sequence[Any]) -> bool:
+    return isinstance(labels, range) or all(type(label) is int for label in labels)
+
+
+def _may_hold_twins(whole: str) -> bool:
+    """A quick look at all the names together: twins need some letter in both cases, or the like."""
+    return (
+        not whole.isascii()
+        or any(letter in whole and letter.upper() in whole for letter in string.ascii_lowercase)
+        or any(oddity in whole for oddity in ("  ", ".0\0", *"\t\n\v\f\r"))
+    )
 
 
 def _is_identity(order: Integers, count: int) -> bool:

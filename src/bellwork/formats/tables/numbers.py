@@ -24,6 +24,7 @@ _GROUPED = re.compile(
 _FRACTION = re.compile(r"([-+]?[0-9]{1,100}) ?[/⁄] ?([0-9]{1,100})")
 _MONEY = re.compile(r" ?([$€£¥]) ?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d+[-. ]+[A-Za-z]{3}|[A-Za-z]{3}[- ]\d+|\d+/\d+/\d+")
+_ALSO_EMPTY = {"frame": " or NaN", "workbook": ", or is a formula with no result or an error"}
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -71,7 +72,7 @@ class Notation:
         """Why the cell has no value, to follow the name of its column."""
         value, _, thousands, currency = self.readings[cell]
         if is_empty(cell):
-            return f"is empty{' or NaN' * (self.origin == 'frame')}. Give a number, if only 0."
+            return f"is empty{_ALSO_EMPTY.get(self.origin, '')}. Give a number, if only 0."
         shown = repr(cell.strip()[:40] if isinstance(cell, str) else cell)
         if currency not in ("", self.currency):
             return f"{shown} is in {currency}, and others are in {self.currency}. Use one currency."

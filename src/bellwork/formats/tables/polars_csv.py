@@ -1,12 +1,15 @@
 """Split a large CSV file with Polars, where that must give what the standard library would."""
 
+import codecs
 import contextlib
+import math
 import mmap
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from bellwork.formats.tables.cells import Body
@@ -30,8 +33,7 @@ def split_quickly(
     marks = Notation((row[k] for row in head for k in numeric if k < len(row)), origin).marks
     has_commas = marks == {","}
     with _mapped(source) as content:
-        has_quotes = content.find(b'"') >= 0
-        if has_quotes and content.find(f'{separator} "'.encode()) >= 0:
+        if content.find(b'"') >= 0 and not _quotes_are_standard(content, separator):
             return None
         if content.find(b"\r") >= 0 and _LONE_RETURN.search(content):
             return None
@@ -57,10 +59,24 @@ def split_quickly(
                 n_rows=most_rows,  # a flood of empty lines would take a row of memory each
                 glob=False,
             )
-            if frame.height < most_rows and frame.width == width:
+            sums = (column.sum() for column in frame if column.dtype == pl.Float64)
+            if frame.height < most_rows and frame.width == width and all(map(math.isfinite, sums)):
                 first = header.row + 2
                 return body_of(frame, header, range(first, first + frame.height), origin)
     return None
+
+
+def _quotes_are_standard(content: bytes | mmap.mmap, separator: str) -> bool:
+    """Whether quotation marks stand only around whole cells, or doubled within them."""
+    text, is_edge = np.frombuffer(content, np.uint8), np.zeros(256, bool)
+    text = text[3:] if content[:3] == codecs.BOM_UTF8 else text
+    is_edge[list(f'{separator}\r\n"'.encode())] = True
+    quotes = np.flatnonzero(text == ord('"'))
+    before, after = (
+        text.take(quotes[::2] - 1, mode="clip"),
+        text.take(quotes[1::2] + 1, mode="clip"),
+    )
+    return len(before) == len(after) and bool(is_edge[before].all() and is_edge[after].all())
 
 
 def _start_of_line(content: bytes | mmap.mmap, line: int) -> int:

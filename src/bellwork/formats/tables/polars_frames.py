@@ -20,10 +20,12 @@ from bellwork.formats.tables.cells import (
 )
 from bellwork.formats.tables.header import Header, frame_header
 from bellwork.formats.tables.numbers import PLAIN, TWO_FACED
+from bellwork.kernels.threads import over_ranges
 
 FAILURES = pl.exceptions.PolarsError, pl.exceptions.PanicException
 MAX_ROWS_PER_BYTE = 50  # of a Parquet file, beyond the first few million
 _SAMPLE = 2_000
+_AT_ONCE = 1 << 17
 
 
 def frame_body(frame: Any) -> Body:
@@ -57,10 +59,11 @@ def body_of(
     origin: Literal["text", "semicolons", "workbook", "frame"],
 ) -> Body:
     columns = {role: frame.to_series(place) for role, place in header.places.items()}
+    labels = _coded if origin == "frame" else _coded_numerals
     return Body(
         header,
-        _coded(columns["state"], columns["next_state"]),
-        _coded(columns["action"]),
+        labels(columns["state"], columns["next_state"]),
+        labels(columns["action"]),
         _amounts(columns["probability"]) if "probability" in columns else None,
         _amounts(columns["reward"]),
         _coded(columns["terminated"]) if "terminated" in columns else None,
@@ -81,15 +84,31 @@ def _coded(*columns: pl.Series) -> Coded:
     )
 
 
+def _coded_numerals(*columns: pl.Series) -> Coded:
+    """The quick way for text that is all whole numbers, each in its shortest spelling."""
+    numbers = []
+    for column in columns:
+        if column.head(_SAMPLE).cast(pl.Int32, strict=False).has_nulls():
+            return _coded(*columns)
+        cells, lengths = _runs(column)
+        whole = cells.to_frame().select(pl.first().cast(pl.Int32, strict=False)).to_series()
+        values = whole.fill_null(-1).to_numpy()
+        digits = len(values) + sum(np.count_nonzero(values >= 10**k) for k in range(1, 10))
+        if values.min(initial=0) < 0 or cells.str.len_bytes().cast(pl.Int64).sum() != digits:
+            return _coded(*columns)
+        values = values.astype(np.int64)
+        numbers.append(values if lengths is None else np.repeat(values, lengths))
+    return coded_integers(*numbers)
+
+
 def _coded_text(columns: list[pl.Series]) -> Coded:
     """Each column is looked up among the cells so far, and adds those that are new."""
     known, codes = pl.Series(dtype=pl.String), []
     for column in columns:
         cells, lengths = _runs(column.fill_null(""))
         if known.is_empty():
-            known = (cells if lengths is not None else cells.head(_SAMPLE)).unique(
-                maintain_order=True
-            )
+            is_few = cells.head(_SAMPLE).n_unique() < _SAMPLE // 20
+            known = (cells.head(_SAMPLE) if is_few else cells).unique(maintain_order=True)
         places = np.arange(len(cells)) if cells.equals(known) else _looked_up(cells, known)
         if len(missing := np.flatnonzero(places < 0)):
             strangers = cells.gather(missing)
@@ -104,14 +123,40 @@ def _runs(column: pl.Series) -> tuple[pl.Series, Integers | None]:
     """Where cells mostly repeat the one above: one cell of each run, and the runs' lengths."""
     if len(column.head(_SAMPLE).rle()) > 0.6 * min(len(column), _SAMPLE):
         return column, None
-    firsts = column.ne_missing(column.shift()).arg_true()
-    return column.gather(firsts), np.diff(firsts.to_numpy(), append=len(column))
+    lengths, cells = column.rle().struct.unnest()
+    return cells, lengths.to_numpy()
 
 
-def _looked_up(cells: pl.Series, known: pl.Series) -> Integers:
-    """Each cell's place, or −1."""
-    place = pl.first().cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int64).fill_null(-1)
-    return cells.to_frame().select(place).to_series().to_numpy(writable=True)
+def _looked_up(cells: pl.Series, known: pl.Series, seed: int = 0) -> Integers:
+    """Each cell's place, or −1.
+
+    A guess from the hash, checked against the text, is several times quicker than a join. The few
+    wrong guesses are tried again, among the texts that another had crowded out of their slot.
+    """
+    known, bits = known.rechunk(), max(len(known).bit_length() + 2, 12)
+
+    def slots(texts: pl.Series) -> Integers:
+        return (texts.hash(seed).to_numpy() >> np.uint64(64 - bits)).view(np.int64)
+
+    guesses, places = np.zeros(1 << bits, np.uint32), np.empty(len(cells), np.int64)
+    own = slots(known)
+    guesses[own] = np.arange(len(known))
+    crowded = np.flatnonzero(guesses[own] != np.arange(len(known)))
+
+    def guess(begin: int, end: int) -> Integers:
+        wrong = [np.empty(0, np.int64)]
+        for first in range(begin, end, _AT_ONCE):
+            block = cells.slice(first, min(_AT_ONCE, end - first))
+            places[first : first + len(block)] = guessed = guesses.take(slots(block))
+            wrong.append(first + np.flatnonzero((known.gather(guessed) != block).to_numpy()))
+        return np.concatenate(wrong)
+
+    wrong = np.concatenate(over_ranges(guess, len(cells), len(cells)))
+    places[wrong] = -1
+    if len(wrong) and len(crowded):
+        again = _looked_up(cells.gather(wrong), known.gather(crowded), seed + 1)
+        places[wrong] = np.append(crowded, -1)[again]
+    return places
 
 
 def _amounts(column: pl.Series) -> Amounts:
@@ -122,7 +167,8 @@ def _amounts(column: pl.Series) -> Amounts:
     else:
         return unread(_coded(column))
     values = floats.to_numpy()
-    return Amounts(values, _coded(column.gather(np.flatnonzero(np.isnan(values)))))
+    rest = np.flatnonzero(np.isnan(values))
+    return Amounts(values, _coded(column.gather(rest)) if len(rest) else coded(()))
 
 
 def _plain_numbers(column: pl.Series) -> pl.Series:

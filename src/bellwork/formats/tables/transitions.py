@@ -206,7 +206,7 @@ class _Transitions:
 
     def _place(self, row: int) -> str:
         named = [
-            f"{kind} {labels[codes[0][row]]!r:.80}"
+            f"{kind} {str(labels[codes[0][row]])!r:.80}"
             for kind, (labels, codes) in (("state", self.states), ("action", self.actions))
             if labels[codes[0][row]] != ""
         ]
