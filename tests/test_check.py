@@ -117,6 +117,9 @@ def test_a_learners_table_may_be_off_while_its_policy_is_right():
         str(V),
         repr(V),
         str(np.nan_to_num(Q).reshape(12, 4)),
+        "Details,Values\nstate,value\n,-\n"
+        + "".join(f'"{r},{c}",{V[r, c]}\n' for r, c in FIRE.states)
+        + "Total,7.26",
         "row,col,V\n" + "\n".join(f"{r},{c},{V[r, c]}" for r, c in FIRE.states),
         "right\tup\tleft\tdown\n"
         + "\n".join("\t".join(map(str, row[[3, 0, 2, 1]])) for row in Q.reshape(12, 4)),
@@ -179,6 +182,22 @@ def test_a_policy_that_never_ends_loses_without_limit():
 def test_zeros_are_not_a_rounded_answer():
     model = bw.Grid.from_text("S . . .\n. . . +0.3")
     assert not bw.check(model, np.zeros((2, 4)), kind="values")
+
+
+@pytest.mark.parametrize("episodes", [1, 300, 1000])
+def test_a_sound_learner_still_near_zero_gets_no_cause(episodes):
+    rng = generated.random.Random(episodes)
+    world = generated.World(rng, "FrozenLake-v1", 0.95)
+    grade = bw.check(world.model, generated.q_learning(world, None, rng, episodes))
+    assert (grade.is_right, grade.causes) == (False, [])
+
+
+def test_tables_by_observation():
+    blackjack = bw.load("gym:Blackjack-v1", gamma=1)
+    hits = np.arange(32)[:, None, None] < np.full((32, 11, 2), 20)
+    by_array, by_call = (bw.check(blackjack, t) for t in (hits, lambda seen: int(hits[seen])))
+    assert by_array.regret == by_call.regret > 0.2
+    assert by_array.regret + by_array.earned == pytest.approx(-0.043113, abs=1e-6)
 
 
 def test_the_digits_typed_count():

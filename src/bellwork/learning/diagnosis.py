@@ -52,6 +52,8 @@ class Detective:
             return []
         if self.marks.kind == "policy":
             return self._for_policy()
+        if self.marks.is_blank:
+            return []
         fits = []
         for fit in self._fits():
             fits.append(fit)
@@ -86,22 +88,22 @@ class Detective:
         errors = marks.misfit(marks.numbers, numbers)
         beyond = float((errors - marks.allowance(numbers)).max(where=marks.judged, initial=0))
         worst, typical = self._errors
-        rough = math.inf
-        if typical:
-            # Small as well against the table itself, or one still near 0 would fit any small γ.
-            size = np.median(abs(marks.numbers[self.practised]))
-            rough = np.median(errors[self.practised]) / min(typical, size)
+        rough = np.median(errors[self.practised]) / typical if typical else math.inf
         return Fit(finding, beyond <= 0, beyond / worst if worst else math.inf, float(rough))
 
     @cached_property
     def _errors(self) -> tuple[float, float]:
-        """The table's worst and typical finite error; 0 where that is too slight to go by."""
+        """The table's worst and typical finite error; 0 where that is too slight to go by.
+
+        Neither is more than the table's own size, or one still near 0 would fit any small γ.
+        """
         marks = self.marks
-        errors = marks.misfit(marks.numbers, marks.truth)
-        worst = errors.max(where=marks.judged & np.isfinite(errors), initial=0)
+        errors, sizes = marks.misfit(marks.numbers, marks.truth), abs(marks.numbers)
+        counted = marks.judged & np.isfinite(errors)
+        worst = min(each.max(where=counted, initial=0) for each in (errors, sizes))
         if np.count_nonzero(self.practised) < 5:
             return float(worst), 0.0
-        typical = np.median(errors[self.practised])
+        typical = min(np.median(each[self.practised]) for each in (errors, sizes))
         floor = 10 * np.median(marks.allowance(marks.truth)[self.practised])
         return float(worst), float(typical) if floor < typical < math.inf else 0.0
 
@@ -197,7 +199,7 @@ class Detective:
                         least, best = misfit, (number, numbers if given is marks.numbers else None)
                 if sweep.is_settled or marks.misfit(values, key.values).max() < error - allowance:
                     break
-        if best is not None and (best[0] or not in_place):
+        if best is not None:
             number, ours = best
             manner = "in place" if in_place else "synchronous"
             sentence = (
@@ -216,8 +218,6 @@ class Detective:
         if marks.kind == "values":
             yield number, marks.numbers, values
             return
-        if number == 0:
-            yield 0, marks.numbers, np.zeros(len(marks.numbers))
         yield number + (not in_place), marks.numbers, self.entries.look_ahead(values)
         if in_place and self._has_wrong_values:  # each row of Q was written as its state was swept
             yield number, marks.values, values

@@ -16,6 +16,7 @@ from bellwork.learning.entries import Entries
 from bellwork.learning.key import Key
 from bellwork.learning.learner import Learner, entries_for
 from bellwork.learning.marking import Marks
+from bellwork.learning.mistakes import MAX_REBUILT_OUTCOMES
 from bellwork.learning.rearranging import rearrangements
 from bellwork.learning.submission import KINDS, Doubtful, Intake, Submission, shape_error
 from bellwork.learning.symptoms import looks_past_the_end, observations
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 NOTHING_FITS = "No known mistake fits this table."
+NOT_ALL_TRIED = " On a model this large only some are tried: a smaller one may tell more."
 DITHERS = (
     "The policy dithers: each action ties for best, yet together they may go round for ever. "
     "Without a discount, break ties towards the end of the episode."
@@ -98,10 +100,13 @@ class Grade:
     @cached_property
     def diagnosis(self) -> list[str]:
         """In sentences; none where the table is right."""
-        if self.is_right or self.findings:
-            first, *others = [finding.sentence for finding in self.findings] or [""]
-            return [first, *(f"This fits as well. {other}" for other in others)] if first else []
-        return [NOTHING_FITS, *observations(self.marks, self.regret)]
+        if self.is_right:
+            return []
+        if self.findings:
+            first, *others = (finding.sentence for finding in self.findings)
+            return [first, *(f"This fits as well. {other}" for other in others)]
+        is_partial = self.model.table.work > MAX_REBUILT_OUTCOMES
+        return [NOTHING_FITS + NOT_ALL_TRIED * is_partial, *observations(self.marks, self.regret)]
 
     @cached_property
     def notes(self) -> list[str]:

@@ -70,6 +70,11 @@ class Marks:
         return self.live & is_off & (self.judged | ~np.isnan(self.given))
 
     @cached_property
+    def is_blank(self) -> bool:
+        """Whether no number can be told from 0."""
+        return bool((abs(self.numbers) <= self.allowance(0 * self.rounding))[self.judged].all())
+
+    @cached_property
     def is_good(self) -> Flags:
         """The entries that are best, or as good."""
         values = self.key.values[self.entries.owner]

@@ -57,6 +57,7 @@ def shape_error(model: Model, shape: tuple[int, ...], kind: str | None) -> Model
     )
     return ModelError(
         f"The table has shape {shape}, but {needs}: {why}, and there are {count:,} actions."
+        + f" The cells may also be in one line of {model.n_states:,}." * (len(own) > 1)
         + " Is it transposed?" * is_reversed
     )
 

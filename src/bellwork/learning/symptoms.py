@@ -48,6 +48,8 @@ def observations(marks: Marks, regret: float) -> list[str]:
     count = int(np.count_nonzero(marks.wrong))
     if marks.kind == "policy" or not (marks.off & marks.judged).any():
         return []
+    if marks.is_blank:
+        return ["It is still all 0, as before any sweep. No reward has found its way into it."]
     if count <= max(1, int(np.count_nonzero(entries.reachable)) // 10):
         return [f"Only {counted(count, 'state')} of the table {'is' if count == 1 else 'are'} off."]
     wrong = marks.off & marks.judged
@@ -62,9 +64,16 @@ def observations(marks: Marks, regret: float) -> list[str]:
             f"It promises {figure_text(promised)} from the start, which no policy can earn: "
             f"the optimum is {figure_text(key.start_value)}. Look at the target of the update."
         )
-    elif regret == 0 and marks.kind == "q":
+    elif marks.kind == "q":
+        used = marks.taken & marks.reached[entries.owner]
+        errors = marks.misfit(marks.numbers, marks.truth)[used]
+        if len(errors) and np.median(errors) < 0.01 * key.scale:
+            said.append(
+                "Most of the actions that its greedy policy takes have close to their true values, "
+                "as in a sound learner that has not yet tried the others enough."
+            )
+    if regret == 0 and marks.kind == "q":
         said.append(
-            "Its greedy policy is optimal all the same, as a learner's often is long before its "
-            "numbers settle. To grade that alone, check it as a policy."
+            "Its greedy policy is optimal all the same. Check it as a policy to grade that."
         )
     return said
