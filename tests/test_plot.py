@@ -152,6 +152,7 @@ def test_a_gif_turns_a_cell_blue_when_value_reaches_it(tmp_path):
         for frame in range(gif.n_frames):
             gif.seek(frame)
             reds.append(gif.convert("RGB").getpixel((x, gif.height - y))[0])
+            assert gif.convert("RGB").getpixel((0, 0)) == (255, 255, 255)
     assert [red < 160 for red in reds] == [False, False, True, True, True]
 
 
@@ -338,3 +339,10 @@ def test_refusals_in_python():
         bw.plot("fire")
     with pytest.raises(bw.ModelError, match="window"):
         bw.plot(open_grid(90, 90), kind="q")
+
+
+@pytest.mark.parametrize("kind", ["values", "graph", "sweeps", "convergence"])
+@pytest.mark.parametrize("reward", [0, -1])
+def test_a_model_where_nothing_ever_changes(kind, reward):
+    model = bw.MDP.from_rows([("a", "stay", "a", 1, reward), ("b", "stay", "b", 1, 0)], gamma=1)
+    assert "γ = 1" in words(bw.plot(model, kind=kind))

@@ -21,6 +21,7 @@ def arrange(sizes: Array, edges: Integers, lengths: Floats, first: int) -> Array
     hops = np.maximum(*(np.where(np.isinf(a), b, a) for a, b in ((hops, hops.T), (hops.T, hops))))
     for middle in range(count):
         hops = np.minimum(hops, hops[:, middle, None] + hops[middle])
+    hops[np.isinf(hops)] = 0.6 * hops[np.isfinite(hops)].max(initial=0) + spacing  # unconnected
     hops = np.minimum(hops, (1.3 * math.sqrt(count) + 1) * spacing)  # so a long chain curls up
     weight = (1 - np.eye(count)) / hops**2
     spread = np.linalg.pinv(np.diag(weight.sum(axis=1)) - weight)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -16,10 +17,10 @@ from bellwork.draw import shading
 from bellwork.draw.shading import MUTED, PATH, Window, fixed_colour, ink_on
 from bellwork.errors import ModelError
 from bellwork.model.base import Model
-from bellwork.plotting.canvas import SMALL_SIZE, FittedText, points_per_unit
+from bellwork.plotting.canvas import SMALL_SIZE, FittedText, length_in_points, points_per_unit
 
 # The least size of a cell, in points, at which it holds a number, and an arrow.
-NUMBER_POINTS, ARROW_POINTS = 21, 8
+NUMBER_POINTS, ARROW_POINTS = 23, 9
 MAX_NUMBERED, MAX_TILED = 1_000, 10_000  # cells
 MAX_MARKERS, MAX_DASHED_POINTS, MAX_STRETCH = 30, 2_500, 6
 _SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
@@ -27,6 +28,15 @@ _SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 _HEAD = np.array([0.47, 0.325 + 0.09j, 0.355, 0.325 - 0.09j])
 _UPPER_HALF = np.array([0.2 + 0.15j, 0.22 + 0.038j, -0.038 + 0.038j])
 _ARROW = np.concatenate([[0.45], _UPPER_HALF, _UPPER_HALF[::-1].conj()])
+
+
+class SteadyDashes(Line2D):
+    """Eight dashes to a cell, so that they fall alike between each number and the next."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        period = length_in_points(self, 1 / 8, renderer) / self.get_linewidth()
+        self.set_linestyle((0, (0.6 * period, 0.4 * period)))
+        super().draw(renderer)
 
 
 class Board:
@@ -134,7 +144,8 @@ class Board:
             self.axes.add_line(
                 Line2D(x, y, color="w", linewidth=width * 1.5 + 0.5 * is_winding, zorder=3)
             )
-        self.axes.add_line(Line2D(x, y, linewidth=width, zorder=3, label="path", **style))
+        line = SteadyDashes if self.points >= 60 and not is_winding else Line2D
+        self.axes.add_line(line(x, y, linewidth=width, zorder=3, label="path", **style))
         self.explain(label, Line2D([], [], linewidth=2.5, **style))
 
     def _set_up_axes(self) -> None:

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
-from matplotlib.figure import Figure, SubplotParams
+from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
@@ -62,19 +62,24 @@ class FittedText(Text):
         self.set_in_layout(False)
 
     def draw(self, renderer: RendererBase) -> None:
-        (_, low), (_, high) = self.get_transform().transform([(0, 0), (0, self.height)])
-        points = abs(high - low) / renderer.points_to_pixels(1.0)
-        self.get_fontproperties().set_size(max(float(points), 1))
+        self.get_fontproperties().set_size(max(length_in_points(self, self.height, renderer), 1))
         super().draw(renderer)
+
+
+def length_in_points(artist: Artist, length: float, renderer: RendererBase) -> float:
+    """Of a length on the artist's y axis."""
+    (_, low), (_, high) = artist.get_transform().transform([(0, 0), (0, length)])
+    return float(abs(high - low) / renderer.points_to_pixels(1.0))
 
 
 def new_figure(width: float = 9.0, height: float = 5.5, dpi: float = DPI) -> Figure:
     """An empty figure, in inches, that lays itself out. Add axes with `figure.subplots(...)`."""
     layout = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08)
+    figure = Picture((width, height), dpi, facecolor="white", layout=layout)
     # The margins are a first guess at that layout, by which a grid judges the size of its cells.
     x, y = min(0.3 / width, 0.2), min(0.22 / height, 0.2)
-    margins = SubplotParams(x, y, 1 - x, 1 - y, 0.08, 0.15)
-    return Picture((width, height), dpi, facecolor="white", layout=layout, subplotpars=margins)
+    figure.subplotpars.update(x, y, 1 - x, 1 - y, 0.12, 0.2)
+    return figure
 
 
 def check_suffix(path: str | os.PathLike[str], allowed: Sequence[str] = SUFFIXES) -> str:
@@ -172,7 +177,8 @@ def _rank_ticks(scale: Scale) -> dict[str, float]:
 def add_key(holder: Axes | Figure, entries: Sequence[Artist], **placing: Any) -> Legend:
     """A legend of labelled artists, whose labels stay text."""
     blanks = [" "] * len(entries)  # Matplotlib drops a label that begins with an underscore
-    legend = holder.legend(entries, blanks, **{"frameon": False, "fontsize": SMALL_SIZE} | placing)
+    style: dict[str, Any] = {"frameon": False, "fontsize": SMALL_SIZE, **placing}
+    legend = holder.legend(entries, blanks, **style)
     for text, entry in zip(legend.get_texts(), entries, strict=True):
         text.set(text=entry.get_label(), color=INK, **PLAIN)
     return legend
@@ -191,7 +197,7 @@ def frame(
     """
     width, body = map(float, figure.get_size_inches())
     zoom = float(np.clip(min(width / 6.6, (height or 5) / 5), 0.55, 1))  # on a small figure
-    heading = [
+    heading: list[tuple[str, float, dict[str, Any]]] = [
         ("\n".join(lines), len(lines) * size / 54, {"size": size, "color": ink, "weight": weight})
         for text, size, ink, weight in (
             (title, TITLE_SIZE * zoom, INK, "bold"),

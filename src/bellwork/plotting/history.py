@@ -116,7 +116,7 @@ class History:
     def telling(self, frames: Sequence[Frame]) -> list[Frame]:
         """The frames, without their changes where nearly every cell would be marked in each."""
         counts = [np.count_nonzero(f.changed) for f in frames if f.changed is not None]
-        if not counts or min(counts[:3]) < 0.9 * np.count_nonzero(
+        if not counts or min(counts[:2]) < 0.9 * np.count_nonzero(
             self.model.is_state & ~self.model.is_terminal
         ):
             return list(frames)
@@ -187,7 +187,7 @@ class History:
             (1, self.residuals, "largest change", "o"),
             (0, self.errors, f"distance from the {target}", "s"),
         ):
-            y = np.array(amounts)
+            y = np.array(amounts, float)
             y[np.isinf(y) | (is_log & (y == 0))] = math.nan
             if not np.isnan(y).all():
                 style: dict[str, Any] = {"color": SERIES[1 - first], "ms": 6 + 3 * first, "lw": 2.2}
@@ -238,9 +238,7 @@ def animate(
         for frame in frames:
             draw(frame)
             canvas.draw()
-            image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-            sample = image.resize((image.width // 3, image.height // 3), Image.Resampling.NEAREST)
-            images.append(image.quantize(palette=sample.quantize(), dither=Image.Dither.NONE))
+            images.append(_in_256_colours(Image.fromarray(np.asarray(canvas.buffer_rgba()))))
         # The first few sweeps are the ones to follow by eye.
         each = min(max(_SECONDS_TO_PLAY / len(frames), 0.08), 0.8)
         seconds = [max(each, 0.5 * (frame.sweep.number < 6)) for frame in frames[:-1]]
@@ -254,3 +252,14 @@ def animate(
             loop=0,
             optimize=False,
         )
+
+
+def _in_256_colours(frame: Image.Image) -> Image.Image:
+    """Choosing them from a ninth of the pixels is quick, and keeps gradients smooth."""
+    frame = frame.convert("RGB")
+    sample = frame.resize((frame.width // 3, frame.height // 3), Image.Resampling.NEAREST)
+    image = frame.quantize(palette=sample.quantize(), dither=Image.Dither.NONE)
+    colours = np.array(image.getpalette(), np.uint8).reshape(-1, 3)
+    colours[colours.min(axis=1) > 247] = 255  # Pillow's match is rough, and would grey the paper
+    image.putpalette(colours.tobytes())
+    return image

@@ -37,6 +37,8 @@ from bellwork.solving.solution import Solution
 
 # In inches. A picture is meant for a slide, and grows beyond one only to keep its numbers.
 SLIDE, LARGEST = (12.0, 5.8), (15.0, 11.0)
+_SUBJECT = {name: f"{name.lower()}s and policy" for name in ("Value", "Cost", "Gain")}
+_SUBJECT["Bias"] = "policy and its bias"
 _NARROWEST, _BAR_WIDTH, _GIF_DPI = 6.6, 1.3, 100
 
 
@@ -106,7 +108,7 @@ def solution(page: Page, solved: Solution, kind: str, start: object, has_path: b
     if kind == "q":
         return _q(page, solved)
     values, label, subtitle = _what_to_shade(solved)
-    title = _title(solved, "policy" if kind == "policy" else f"{_PLURAL[label]} and policy")
+    title = _title(solved, "policy" if kind == "policy" else _SUBJECT[label])
     if model.layout is None:
         return _chart(page, solved, values, label, title, subtitle)
     board = page.board(model)
@@ -122,9 +124,6 @@ def solution(page: Page, solved: Solution, kind: str, start: object, has_path: b
     if not board.has_numbers:
         add_colourbar(board.axes, scale, label)
     return page.finish(board.axes, title, subtitle, board.key.values())
-
-
-_PLURAL = {"Value": "values", "Cost": "costs", "Gain": "gains", "Bias": "bias"}
 
 
 def _what_to_shade(solved: Solution) -> tuple[Floats, str, str]:
@@ -189,7 +188,9 @@ def _graph(page: Page, model: Model, solved: Solution | None) -> Figure:
     if solved is None:
         return page.finish(axes, "States, actions and chances", "", key)
     shown = "" if graph.is_whole else ", only the policy's actions are drawn"
-    title = _title(solved, f"{'gains' if solved.average else 'values'} and policy")
+    title = _title(
+        solved, _SUBJECT["Gain" if solved.average else "Cost" if solved.minimize else "Value"]
+    )
     return page.finish(axes, title, _settings(solved) + shown, key)
 
 
