@@ -32,7 +32,11 @@ export function playOrPause() {
   if (timer || !last()) return pause();
   if (position() === last()) moveTo(0);
   byId("play").textContent = "Pause";
-  const advance = () => isBusy() || (position() < last() ? moveTo(position() + 1) : pause());
+  const advance = () => {
+    if (isBusy()) return;
+    moveTo(position() + 1);
+    if (position() === last()) pause();
+  };
   timer = setInterval(advance, Math.min(Math.max(PLAY_MS / last(), FASTEST_MS), SLOWEST_MS));
 }
 
@@ -47,8 +51,8 @@ byId("wipe").onclick = () => edit({ order: [], cell: null });
 scrub.oninput = () => step(scrub.valueAsNumber - position());
 
 watch(NAMES, () => reflect(state, NAMES));
+watch(["mode", "method"], pause);
 watch(["mode"], ({ mode }) => {
-  pause();
   for (const part of document.querySelectorAll("[data-modes]")) {
     part.hidden = !part.dataset.modes.split(" ").includes(mode);
   }
