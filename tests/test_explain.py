@@ -181,6 +181,7 @@ def test_paths():
         ("fire --step 1", "horizon"),
         ("fire --format latx", "Did you mean"),
         ("jumps", "no start"),
+        ("fire --path --policy up --horizon 2", "first step only"),
         ("forest olde", "Did you mean 'old'"),
         ("forest --order old --horizon 2", "nothing to update in place"),
         ("forest --order old --average", "average reward"),

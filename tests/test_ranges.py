@@ -63,6 +63,14 @@ def test_finite_states_still_change_beside_infinite_ones():
     assert bw.ranges(bw.Grid.from_text(". . # G", gamma=1), (-1, 1)).breakpoints == [0]
 
 
+@pytest.mark.parametrize("options", [{}, {"gamma": 1}, {"horizon": 6}])
+@pytest.mark.parametrize("name", ["fire", "berkeley"])
+def test_a_huge_range_loses_nothing(name, options):
+    exact = bw.ranges(bw.load(name), (-1e30, 1e30), exact=True, **options).breakpoints
+    found = bw.ranges(bw.load(name), (-1e30, 1e30), **options).breakpoints
+    assert len(exact) > 2 and found == pytest.approx(exact, rel=1e-9)
+
+
 def test_closed_forms():
     rows = [("s", "now", "end", 1, 1), ("s", "wait", "t", 1, 0), ("t", "wait", "u", 1, 0)]
     model = bw.MDP.from_rows([*rows, ("u", "take", "end", 1, 2)], gamma=1)

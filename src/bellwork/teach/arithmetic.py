@@ -141,7 +141,7 @@ class Explanation(Document):
         figures = total([write.operand(self.ahead[outcome.successor]) for outcome in outcomes])
         if more > 1:
             left = sum(p * (r + self.board.gamma * self.ahead[to]) for to, p, r in rest)
-            symbols += f" + ({write.style.name(counted(more, 'more outcome'))})"
+            symbols += f" + ({write.style.words(counted(more, 'more outcome'))})"
             figures += f" + {write.operand(left)}"
         if is_average:
             symbols += f" - {write.of('g', self.index)}"
@@ -203,7 +203,10 @@ class Explanation(Document):
 
     def _extreme(self, write: Notation) -> str:
         passed = {line.action_index for line in self._lines_of_lesser_gain()}
-        figures = [write.value(line.q) for line in self.lines if line.action_index not in passed]
+        q = [line.q for line in self.lines if line.action_index not in passed]
+        if len(q) > MAX_NAMED:  # the winner must not be among those left out
+            q.sort(reverse=not self.board.criterion.minimize)
+        figures = list(map(write.value, q))
         figures[MAX_NAMED:] = ["…"] * (len(figures) > MAX_NAMED)
         word = write.style.operator("min" if self.board.criterion.minimize else "max")
         return f"= {word}({', '.join(figures)})" if len(figures) > 1 else ""
@@ -225,7 +228,8 @@ class Explanation(Document):
         places, chances = followed.place[span].tolist(), followed.chance[span].tolist()
         if len(places) == 1:
             action = write.action(self.lines[places[0]].action_index)
-            return f"= Q({write.state(self.index)}, {action})"
+            pair = f"{write.state(self.index)}, {action}"
+            return f"= Q({write.style.words(pair)})"
         terms = [
             f"{write.given(self.board.number(chance))} × {write.operand(self.lines[place].q)}"
             for place, chance in zip(places, chances, strict=True)

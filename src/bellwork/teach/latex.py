@@ -28,6 +28,7 @@ _IN_MATH = str.maketrans({c: f"\\{command} " for c, command in _SYMBOLS.items()}
 _ANYWHERE = str.maketrans({c: f"\\ensuremath{{\\{command}}}" for c, command in _SYMBOLS.items()})
 _ACCENTED = re.compile("[À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİıĹ-ľŁ-ňŌ-ťŨ-űŴ-ž]")
 _COMMANDS = re.compile(r"\\(rule.*|frac{\d+}|[a-z]+)|[${}\\]")
+_LONG_SUM = 80  # characters that fit a line
 _LONG_TABLE = 30  # rows that fit a page
 
 
@@ -36,8 +37,10 @@ class Latex(Style):
 
     def name(self, text: str) -> str:
         spelt = "".join(map(_character, printable(text)))
-        spelt = re.sub(r"([-,])(?=\1)", r"\1{}", spelt)  # or "--" would become a dash
-        return f"\\textrm{{{spelt}}}"
+        return re.sub(r"([-,])(?=\1)", r"\1{}", spelt)  # or "--" would become a dash
+
+    def words(self, text: str) -> str:
+        return f"\\mbox{{{text}}}"
 
     def math(self, text: str) -> str:
         return f"${text}$"
@@ -57,7 +60,8 @@ class Latex(Style):
         return digits.replace("inf", "∞").replace("nan", r"\textrm{undefined}")
 
     def heading(self, text: str) -> str:
-        return f"\\subsubsection*{{{text}}}"
+        # Beamer would print nothing for a section command.
+        return f"\\bigskip\\pagebreak[2]\\noindent{{\\bfseries\\boldmath {text}}}\\par\\nopagebreak"
 
     def paragraph(self, text: str) -> str:
         return f"\\noindent {text}"
@@ -79,10 +83,12 @@ class Latex(Style):
         return f"{_PREAMBLE}\n{body}\n\n\\end{{document}}\n"
 
     def items(self, items: Sequence[tuple[str, Sequence[str]]]) -> str:
-        lines = [f"\\item {label}{': ' * bool(label)}{' '.join(chain)}" for label, chain in items]
-        lines = [
-            re.sub(r"\$ \$(?=[=≈])", " ", line) for line in lines
-        ]  # one formula, to break well
+        lines = []
+        for label, chain in items:
+            is_long = len(_COMMANDS.sub("", "".join(chain))) > _LONG_SUM
+            rest = [" ".join(chain[1:])] * (len(chain) > 1)
+            joined = ("\\newline\n  " if is_long else " ").join([chain[0], *rest])
+            lines.append(f"\\item {label}{': ' * bool(label)}{joined}")
         opening = r"\begin{itemize}\raggedright\setlength{\itemsep}{0pt}"
         return "\n".join([opening, *lines, r"\end{itemize}"])
 

@@ -40,7 +40,7 @@ class Notation:
 
     def of(self, letter: str, index: int, subscript: int | None = None) -> str:
         """Such as V(S3)."""
-        return f"{self.style.indexed(letter, subscript)}({self.state(index)})"
+        return f"{self.style.indexed(letter, subscript)}({self.style.words(self.state(index))})"
 
     def value(self, value: Any) -> str:
         return self.style.number(self.style.rounded(value, self.error))

@@ -31,6 +31,13 @@ class PathExplanation(Document):
 
     def __init__(self, board: Board, solution: Solution, start: int) -> None:
         self.board, self.model, self.solution = board, board.model, solution
+        if solution.method == "evaluation" and solution.horizon is not None:
+            raise ModelError(
+                "With a horizon, a policy's values are kept for the first step only, so its path "
+                "cannot be explained. Leave out the horizon or the policy."
+            )
+        is_mixed = board.followed is not None and bool((board.followed.chance < 1).any())
+        self._is_sure = self.model.table.is_deterministic and not is_mixed
         self.route = route = solution.route(self.model.state(start))
         if len(route.actions) > MAX_STEPS:
             raise ModelError(
@@ -47,10 +54,8 @@ class PathExplanation(Document):
             self.repeats_from = route.states.index(moves[-1].state)
             self.total = self._endless_total([move.reward for move in moves], self.repeats_from)
         self.steps: list[Stride] = []
-        is_timed = solution.method != "evaluation"
         for count, move in enumerate(moves):
-            now = solution.at(count) if is_timed else solution
-            at = Explanation.of(board, route.states[count], now)
+            at = Explanation.of(board, route.states[count], solution.at(count))
             line = next(line for line in at.lines if line.action_index == move.action)
             self.steps.append(Stride(at, line, move.state, move.reward))
 
@@ -76,9 +81,10 @@ class PathExplanation(Document):
 
     def write(self, style: Style) -> list[str]:
         write, start = Notation(self.model, style, self.solution.error_bound), self.route.states[0]
-        is_sure = self.model.table.is_deterministic
         blocks = [
-            style.heading(f"{'Path' if is_sure else 'Likeliest path'} from {write.located(start)}")
+            style.heading(
+                f"{'Path' if self._is_sure else 'Likeliest path'} from {write.located(start)}"
+            )
         ]
         if not self.steps:
             return [*blocks, style.paragraph("It takes no step from there.")]
@@ -114,7 +120,7 @@ class PathExplanation(Document):
                 laps = f"[{once}] / (1 - {self._power(write, lap)})"
                 terms = f"{self._sum(write, 0, first)} + {laps}".removeprefix("0 + ")
         total = write.result(self.total)
-        equation = terms if total == f"= {terms}" else f"{terms} {total}"
+        equation = total[2:] if total[2:] == terms.strip("()") else f"{terms} {total}"
         said = [" → ".join(map(write.state, states)), ending, f"{title}: {math(equation)}"]
         letter = "g" if self.solution.average else "V"
         value = math(f"{write.of(letter, route.states[0])} {write.result(self.value)}")

@@ -40,21 +40,23 @@ class Lines(NamedTuple):
         return np.asarray(self.slope > _LEVEL * self.slope_size)
 
     @property
+    def level(self) -> Flags:
+        return np.asarray(abs(self.slope) <= _LEVEL * self.slope_size)
+
+    @property
     def tied(self) -> Flags:
         """Whatever t is."""
-        is_level = abs(self.slope) <= _LEVEL * self.slope_size
-        return np.asarray(is_level & (abs(self.base) <= _LEVEL * self.base_size))
+        return np.asarray(self.level & (abs(self.base) <= _LEVEL * self.base_size))
 
     def noise(self, t: Any) -> Any:
-        size = self.base_size + abs(t) * self.slope_size
-        return size and _NOISE * size
+        return self.slope_size and _NOISE * (self.base_size + abs(t) * self.slope_size)
 
-    def crossing(self, t: Any) -> Any:
+    def crossing(self) -> Any:
         """Where the first line to rise clear of the noise passes 0."""
         base, slope = self.base[self.rising], self.slope[self.rising]
         if not len(base):
             return math.inf
-        first = int(np.argmin((self.noise(t) - base) / slope))
+        first = int(np.argmin((self.noise(base / slope) - base) / slope))
         return -base[first] / slope[first]
 
 
@@ -68,7 +70,7 @@ def total_pieces(family: Family, t: Any, high: Any) -> Iterator[Piece]:
     gaining = np.zeros(len(owner), bool)
     while t < high:
         began, stop = t, family.zero if t < 0 < high else high
-        nudge = min((stop - t) / 2, _NUDGE * (max(abs(t), size_of(table.reward)) or 1))
+        nudge = _nudge(family, t, stop - t)
         probe = family.solved(1, t + nudge)
         doomed, is_infinite = np.isneginf(probe.values), np.isinf(probe.values)
         newly = is_infinite & ~doomed & (np.bincount(owner[gaining], minlength=table.size) == 0)
@@ -84,12 +86,18 @@ def total_pieces(family: Family, t: Any, high: Any) -> Iterator[Piece]:
         if t == began:
             raise ModelError(f"Some loop is free whatever the step reward is. {_CURE}")
         if doomed.any():
-            revived = doomed & ~np.isneginf(family.solved(1, t - nudge).values)
+            revived = doomed & ~np.isneginf(
+                family.solved(1, t - _nudge(family, t, t - began)).values
+            )
             if revived.any():
                 raise ModelError(
                     f"State {family.model.name(int(np.argmax(revived)))!r} never ends, and its "
                     f"total turns from -inf to inf within the range. {_CURE}"
                 )
+
+
+def _nudge(family: Family, t: Any, room: Any) -> Any:
+    return min(room / 2, _NUDGE * (max(abs(t), size_of(family.table.reward)) or 1))
 
 
 def _walk(family: Family, places: Integers, gamma: Any, t: Any, high: Any) -> Iterator[Piece]:
@@ -105,7 +113,9 @@ def _walk(family: Family, places: Integers, gamma: Any, t: Any, high: Any) -> It
         values = list(map(family.equations(places, gamma), rewards))
         q = [family.q(reward, gamma, part) for reward, part in zip(rewards, values, strict=True)]
         lines = Lines.of(family, q, values)
-        crossing = lines.crossing(t)
+        if family.switch(places, lines.level & ~lines.tied & (lines.base > 0), lines.base):
+            continue  # far from 0, the steps' share of the values had hidden this gain
+        crossing = lines.crossing()
         if crossing > t:
             is_last = crossing >= high or _coincide(lines, crossing, high)
             if is_last or not _coincide(lines, t, crossing):
@@ -126,12 +136,16 @@ def timed_pieces(family: Family, gamma: Any, horizon: int, t: Any, high: Any) ->
         for _ in range(horizon):
             family.check_time()
             q = [family.q(r, gamma, part) for r, part in zip(rewards, values, strict=True)]
-            now = q[0] + t * q[1]
-            noise = Lines.of(family, q, values).noise(t)
-            family.switch(places, now >= greatest_of_each_state(table, now) - 2 * noise, q[1])
+            sizes, now = Lines.of(family, q, values), q[0] + t * q[1]
+            leads = now >= greatest_of_each_state(table, now) - 2 * sizes.noise(t)
+            slope = np.where(leads, q[1], -math.inf)
+            steepest = greatest_of_each_state(table, slope) - (
+                sizes.slope_size and _NOISE * sizes.slope_size
+            )
+            family.switch(places, slope >= steepest, q[0])
             values = [family.chosen(part, places) for part in q]
             lines = Lines.of(family, q, values)
-            end = min(end, lines.crossing(t))
+            end = min(end, lines.crossing())
         end = high if _coincide(lines, end, high) else end
         if end == high or not _coincide(lines, t, end):
             yield Piece(t, end, lines.tied)

@@ -37,6 +37,10 @@ class Style:
     def math(self, text: str) -> str:
         return text
 
+    def words(self, text: str) -> str:
+        """Names or words within a formula."""
+        return text
+
     def operator(self, name: str) -> str:
         return name
 
@@ -169,7 +173,7 @@ class Html(Markdown):
             tag = "th" if not row or (is_map and not place) else "td"
             side = "left" if place in left else "center" if is_map else "right"
             content = f"<b>{text}</b>" if style == "mark" else text
-            return f'<{tag} style="text-align:{side}">{content}</{tag}>'
+            return f'<{tag} style="text-align:{side};padding:0.2em 0.6em">{content}</{tag}>'
 
         lines = ("".join(cell(r, c) for c in range(len(rows[r]))) for r in range(len(rows)))
         return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>"
