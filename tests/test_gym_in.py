@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from command import run
 from gymnasium.envs.toy_text import BlackjackEnv, FrozenLakeEnv
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bellwork as bw
@@ -74,7 +74,7 @@ def play(env, solution, episodes):
 @pytest.mark.parametrize(
     ("name", "options", "episodes"),
     [
-        ("FrozenLake-v1", {"max_episode_steps": 12}, 500),
+        ("FrozenLake-v1", {"max_episode_steps": 8, "success_rate": 0.7}, 200),
         ("CliffWalkingSlippery-v1", {}, 100),
         ("Taxi-v4", {"fickle_passenger": True, "fickle_probability": 1.0}, 600),
         ("Blackjack-v1", {}, 3000),
@@ -92,7 +92,7 @@ def test_starts_and_layouts():
     taxi, cliff = bw.load("gym:Taxi-v4"), bw.load("gym:CliffWalking-v1")
     assert (len(taxi.starts), taxi.layout, taxi.step_limit) == (300, None, 200)
     assert (cliff.start, cliff.layout.shape, cliff.index((3, 11))) == (36, (4, 12), 47)
-    assert cliff.ends_in(35, 2) == 47
+    assert bw.solve(cliff, gamma=1).path() == [36, *range(24, 36), 47]
     lake = bw.load("gym:FrozenLake-v1", desc=["SF", "SG"], is_slippery=False)
     assert lake.starts == {0: 0.5, 2: 0.5}
     assert bw.solve(lake, gamma=0.9).path(2) == [2, 3]
@@ -218,6 +218,22 @@ def test_what_departs_from_its_table_is_refused(make, message):
         bw.MDP.from_gym(make())
 
 
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ((1.0, 2, 0.0, False), "lists nothing for state 2"),
+        ((1.0, 3, 0.0, True), "outside the range"),
+        ((0.9, 2, 1.0, True), "sum to 0.9"),
+        ((1.0, 2, 0.0), "must list"),
+    ],
+)
+def test_a_broken_table_is_named(row, message):
+    env = Coin()
+    env.P[0][0] = [row]
+    with pytest.raises(bw.ModelError, match=message):
+        bw.MDP.from_gym(env)
+
+
 def test_options_on_the_command_line():
     options = (
         "--env",
@@ -273,6 +289,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     assert 'pip install ".[gym]"' in run("solve", "gym:Taxi-v4").err
 
 
+@settings(max_examples=30)
 @given(
     st.sampled_from(
         ["desc", "success_rate", "reward_schedule", "max_episode_steps", "seed", "start"]

@@ -1,7 +1,7 @@
 """Any model as a Gymnasium environment."""
 
 import os
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,6 @@ import numpy as np
 from bellwork.arrays import Array
 from bellwork.errors import ModelError, import_extra
 from bellwork.formats import gym_render
-from bellwork.formats.gym_model import GymModel
 from bellwork.formats.sources import load_model
 from bellwork.kernels.runtime import uncompiled_view
 from bellwork.kernels.table import outcomes_of, pairs_of, successor_of
@@ -80,15 +79,10 @@ class ModelEnv(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
         state = self._state()
-        table, draw = self._views[0], self.np_random.random()
         pair = self._pair(state, action)
         transition: Transition = 1.0, state, 0.0, True
         if pair is not None:
-            for outcome in outcomes_of(table, pair):
-                draw -= table.probability[outcome]
-                if draw < 0:
-                    break
-            transition = self._transition(state, pair, outcome)
+            transition = self._transition(state, pair, self._drawn_outcome(pair))
         chance, state, reward, terminated = transition
         self.s, self._steps = state, self._steps + 1
         horizon = self.model.defaults.horizon
@@ -167,14 +161,20 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         pair = bisect_left(actions, number, first, end)
         return pair if pair < end and actions[pair] == number else first
 
+    def _drawn_outcome(self, pair: int) -> int:
+        outcomes: range = outcomes_of(self._views[0], pair)
+        if len(outcomes) == 1:
+            return outcomes.start
+        chances = self.model.table.probability[outcomes.start : outcomes.stop - 1]
+        return outcomes[bisect_right(np.add.accumulate(chances).data, self.np_random.random())]
+
     def _transition(self, state: int, pair: int, outcome: int) -> Transition:
         table, actions, paid, ended = self._views
         to = successor_of(table, state, outcome)
         reward = self._sign * (table.reward[pair] if paid is None else paid[outcome]) + 0.0
         terminated = ended[to]
         if to == self.model.n_states:
-            model = self.model
-            entered = model.ends_in(state, actions[pair]) if isinstance(model, GymModel) else None
+            entered = self.model.ends_in(state, actions[pair])
             to = state if entered is None else entered
         return table.probability[outcome], to, reward, terminated
 

@@ -93,8 +93,8 @@ def from_gym(
         settings.setdefault("gamma", 1)  # its values already hold within the limit
     elif limit is not None and not is_minigrid and settings.get("horizon") is None:
         model = model.with_notes(
-            f"The environment stops an episode after {limit:,} steps. These values do not; "
-            "--step-limit makes them."
+            f"The environment stops an episode after {limit:,} steps. To allow for that, use "
+            "--step-limit."
         )
     return model.with_settings(**settings)
 

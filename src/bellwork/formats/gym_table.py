@@ -51,11 +51,9 @@ def _rows_model(rows: GymRows, states: range, actions: range) -> GymModel:
     """
     rests = (rows.next_state == rows.state) & rows.terminated & (rows.reward == 0)
     is_live = np.bincount(rows.state[~rests], minlength=len(states)) > 0
-    if len(
-        unlisted := np.setdiff1d(
-            rows.next_state[~rows.terminated & (rows.probability > 0)], rows.state
-        )
-    ):
+    entered = rows.next_state[~rows.terminated & (rows.probability > 0)]
+    unlisted = entered[np.bincount(rows.state, minlength=len(states))[entered] == 0]
+    if len(unlisted):
         raise ModelError(
             f"P lists nothing for state {states[unlisted[0]]}, which is entered without "
             "terminating. List its actions, or mark the steps into it as terminated."
@@ -122,11 +120,9 @@ def _numbers(space: Any) -> range:
 def _listed(table: Any, first_state: int, first_action: int) -> Iterator[tuple[Any, ...]]:
     for state, choices in _entries(table, first_state):
         for action, outcomes in _entries(choices, first_action):
+            row, column = state - first_state, action - first_action
             for chance, to, reward, terminated in outcomes:
-                yield (
-                    *(state - first_state, action - first_action, to - first_state),
-                    *(chance, reward, terminated),
-                )
+                yield row, column, to - first_state, chance, reward, terminated
 
 
 def _entries(table: Any, first: int) -> Iterable[tuple[Any, Any]]:
