@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import bellwork as bw
 from bellwork.formats.archive import VERSION, as_json, open_saved
+from bellwork.formats.placement import PlacedGrid, Placement
 
 SAMPLES = Path(__file__).parent / "saved"
 ROWS = [
@@ -92,6 +93,24 @@ def test_a_layout_an_unnamed_end_and_several_starts_come_back(tmp_path):
     assert_same_model(loaded, model)
     assert loaded.layout.start == (0, 0)
     assert bw.solve(loaded, gamma=0.5).start_value == pytest.approx(0.3 * 2.5 + 0.7 * 5)
+
+
+@pytest.mark.parametrize("name", ["CliffWalking-v1", "FrozenLake-v1", "Blackjack-v1"])
+def test_an_environments_model_comes_back_whole(name, tmp_path):
+    solution = bw.solve(bw.load(f"gym:{name}"), gamma=0.99)
+    loaded = reloaded(solution, tmp_path)
+    assert_same_model(loaded.model, solution.model)
+    for fact in ("step_limit", "observation_shape", "gym_rows"):
+        np.testing.assert_equal(getattr(loaded.model, fact), getattr(solution.model, fact))
+    assert loaded.path() == solution.path()
+
+
+def test_a_robots_map_keeps_its_metres(tmp_path):
+    placed = PlacedGrid.of(bw.Grid.from_text("...G"), Placement((1, 4), 0.5, -1.0, 2.0, 0.0))
+    bw.save(placed, tmp_path / "map.npz")
+    loaded = bw.load(tmp_path / "map.npz")
+    assert loaded.placement.metres((0, 3)) == (0.75, 2.25)
+    assert loaded.with_settings(start=(-0.4, 2.1), metres=True).start == (0, 1)
 
 
 @pytest.mark.parametrize("exact", [False, True])
@@ -178,8 +197,8 @@ def test_arrays_of_the_users_own_point_to_from_arrays(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"successor": np.array([0, 1, 3, 0])}, "next state 3"),
-        ({"successor": np.array([0, 1, 2, -1])}, "next state -1"),
+        ({"successor": np.array([0, 1, 3, 0], np.uint32)}, "next state 3"),
+        ({"successor": np.array([0, 1, 2, -1])}, "successor must hold"),
         ({"successor": np.array([0.0, 1, 2, 0])}, "successor must hold"),
         ({"probability": np.array([0.5, 0.25, 1, 1])}, "sum to 0.75"),
         ({"probability": np.ones(3)}, "probability must hold 4"),

@@ -9,6 +9,7 @@ import numpy as np
 from bellwork.arrays import Array, Integers, frozen, owners_of
 from bellwork.errors import ModelError
 from bellwork.formats.archive import SavedFile, as_json, require
+from bellwork.formats.saved_origin import pack_origin, with_origin
 from bellwork.kernels.intake import SUM_TOLERANCE, Rows
 from bellwork.model.base import Defaults, Model
 from bellwork.model.cells import FLOOR, MAX_WIND, Cell, Position, Settings, position
@@ -56,7 +57,8 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Members]:
         for name, labels in (("states", model.states), ("actions", model.actions)):
             if labels != range(len(labels)):
                 members[name] = as_json(list(labels), default=_plain)
-    return header, members
+    facts, listed = pack_origin(model)
+    return header | facts, members | listed
 
 
 def unpack_model(saved: SavedFile) -> Model:
@@ -73,7 +75,7 @@ def unpack_model(saved: SavedFile) -> Model:
     if count:
         is_whole = abs(sum(model.starts.values()) - 1) <= SUM_TOLERANCE and chances.min() > 0
         require(is_whole and model.is_state[states].all(), "the starts are not valid")
-    return model
+    return with_origin(model, saved)
 
 
 def unpack_criterion(fields: dict[str, Any]) -> Defaults:
@@ -135,14 +137,16 @@ def _mdp(saved: SavedFile) -> MDP:
     check_range(action, "action", len(actions))
     rows = Rows(
         _pointers(saved, "first_outcome", n_pairs, n_outcomes),
-        frozen(saved.column("successor", np.int64, n_outcomes)),
+        frozen(saved.column("successor", np.uint32, n_outcomes)),
         frozen(saved.column("probability", np.float64, n_outcomes)),
         size,
     )
     name, length = ("paid", n_outcomes) if "paid" in saved else ("reward", n_pairs)
-    rewards = {name: saved.column(name, np.float64, length)}
+    rewards: dict[str, Any] = {name: saved.column(name, np.float64, length)}
     owners = frozen(owners_of(first_pair))
-    dynamics = checked_dynamics(rows, owners, action, labels=(states, actions), **rewards)
+    dynamics = checked_dynamics(
+        rows, owners, action, labels=(states, actions), in_place=True, **rewards
+    )
     require(dynamics, "a state's actions are out of order")
     assert dynamics is not None
     model = MDP(dynamics, states, actions)

@@ -24,14 +24,14 @@ def is_drawing(rows: Iterable[Sequence[str | None]]) -> bool:
 
 def read_drawing(rows: Iterable[list[str]], settings: dict[str, Any], origin: str = "text") -> Grid:
     stripped = ((number, list(map(str.strip, row))) for number, row in enumerate(rows, 1))
-    filled = ((number, row) for number, row in stripped if len(row) > 1 or any(row))
-    head = dict(islice(((number, row) for number, row in filled if any(row)), 200))
+    filled = ((number, row) for number, row in stripped if any(row))
+    head = dict(islice(filled, 200))
     legend = settings["legend"] if isinstance(settings.get("legend"), Mapping) else {}
     if not head:
         raise ModelError(f"The file is empty. {_HEADER_HINT}")
     if not legend and not is_drawing(head.values()):
         raise ModelError(f"There is no header, and this is no map. {_HEADER_HINT}")
-    drawn = head | {number: row for number, row in filled if any(row)}
+    drawn = head | dict(filled)
     for number, row in head.items():  # titles
         if all(_is_word(cell) and cell not in legend for cell in row if cell) and len(drawn) > 1:
             del drawn[number]
