@@ -66,6 +66,7 @@ def test_a_noisy_learner_on_taxi(bug):
     grade = bw.check(world.model, generated.q_learning(world, bug, rng, 3000))
     assert grade.causes == [bug] * (bug is not None)
     assert grade.diagnosis
+    assert sum(len(dots.get_offsets()) for dots in grade.plot().axes[0].collections) > 1000
 
 
 def test_a_learners_table_may_be_off_while_its_policy_is_right():

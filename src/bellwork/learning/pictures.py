@@ -66,14 +66,17 @@ def draw_grade(grade: "Grade", path: Target = None) -> Figure:
         _compare(figure.subplots(1, 3), key, title, marks.values, marks.taken, marks.wrong)
         return _saved(figure, path)
     figure = canvas.new_figure(7, 5.5)
-    axes, others = figure.subplots(), key.entries.reachable & ~marks.wrong
-    for label, states, colour in (("Others", others, 0), ("Wrong", marks.wrong, 1)):
-        shown = np.flatnonzero(states)
+    axes, judged = figure.subplots(), key.entries.reachable
+    truth, given, wrong = key.values, marks.values, marks.wrong
+    if grade.kind == "q":
+        truth, given, wrong, judged = marks.truth, marks.numbers, marks.off, marks.judged
+    for label, chosen, colour in (("Others", ~wrong, 0), ("Wrong", wrong, 1)):
+        shown = np.flatnonzero(chosen & judged)
         shown = shown[:: len(shown) // _MOST_POINTS + 1]
-        axes.scatter(key.values[shown], marks.values[shown], 18, canvas.SERIES[colour], label=label)
+        axes.scatter(truth[shown], given[shown], 18, canvas.SERIES[colour], label=label)
     anchor = key.start_value if np.isfinite(key.start_value) else 0.0
     axes.axline((anchor, anchor), slope=1, color=canvas.MUTED, linewidth=1)
-    canvas.style_chart(axes, "True value", title, "Each state against the truth")
+    canvas.style_chart(axes, "True value", title, "Each number against the truth")
     axes.legend(frameon=False, fontsize=canvas.SMALL_SIZE)
     return _saved(figure, path)
 
