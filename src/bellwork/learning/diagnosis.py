@@ -110,7 +110,8 @@ class Detective:
     @cached_property
     def visited(self) -> Flags:
         """The numbers that have left 0, where a learner's table starts."""
-        return self.marks.judged & self.marks.numbers.astype(bool)
+        has_moved: Flags = self.marks.numbers != 0
+        return self.marks.judged & has_moved
 
     @cached_property
     def practised(self) -> Flags:
