@@ -209,6 +209,7 @@ def test_arrays_of_the_users_own_point_to_from_arrays(tmp_path):
         ({"action": np.array([0, 1, 0])}, "out of order"),
         ({"action": np.array([print, 0, 0], object)}, "not an array of numbers"),
         ({"action": None}, "action is missing"),
+        ({"paid": None}, "paid is missing"),
         ({"states": as_json(["a", "a", "b"])}, "not 3 labels"),
         ({"start_state": np.array([3])}, "outside the range"),
         ({"answer_places": np.array([1, 0, -1], np.int32)}, "absent"),

@@ -282,6 +282,11 @@ def test_a_printed_example_loads_back(name, gamma, state, value, tmp_path):
     assert results["best_actions"] == run("solve", name, "--json").json["best_actions"]
 
 
+def test_the_car_rentals_names_and_actions_load_back(load):
+    text = HEADER + '"(0, 1)",-1,"(1, 0)",1.0,-2.0\n"(1, 0)",0,"(1, 0)",1.0,1e-05\n'
+    assert bw.solve(load(text), gamma=0.5).q_values((0, 1)) == {-1: pytest.approx(-2 + 1e-5)}
+
+
 def test_a_small_csv_and_its_results_need_no_extra(tmp_path):
     (tmp_path / "pump.csv").write_text(PUMP)
     (tmp_path / "pump.xlsx").write_text("")

@@ -19,6 +19,7 @@ import bellwork as bw
 TITLES = ["state", "action", "next_state", "probability", "reward"]
 ROWS = [("NA", "go", "NA", 1 / 3, 3), ("NA", "go", "007", 2 / 3, 0), ("007", "go", "end", 1, 6)]
 VALUES = [7.5, 6, 0]  # V(NA) = 1 + V(NA) / 3 + 4
+UNADDRESSED = b'<row r="1048576">' + b"<c/>" * 16_000 + b"<c><v>1</v></c></row>"
 FIRE = [[".", ".", ".", "G"], [".", "#", ".", "X"], ["S", ".", ".", "."]]
 
 
@@ -93,6 +94,7 @@ def test_two_models_need_a_choice(tmp_path):
     ("change", "message"),
     [
         (lambda xml: xml.replace(b'r="E4"', b'r="XFD1048576"'), "spans 1,048,576 rows by 16,384"),
+        (lambda xml: xml.replace(b"</sheetData>", UNADDRESSED + b"</sheetData>"), "spans"),
         (lambda xml: xml + b" " * 50_000_000, "unpacks to more than"),
         (lambda xml: xml[:-200], "not a whole .xlsx"),
     ],
@@ -100,6 +102,13 @@ def test_two_models_need_a_choice(tmp_path):
 def test_an_absurd_or_broken_workbook_is_refused(tmp_path, change, message):
     path = rewritten(workbook(tmp_path, Model=[TITLES, *ROWS]), "sheet1.xml", change)
     with pytest.raises(bw.ModelError, match=message):
+        bw.load(path)
+
+
+def test_an_absurd_count_of_texts_is_refused(tmp_path):
+    pl.DataFrame(ROWS, TITLES, orient="row").write_excel(path := tmp_path / "book.xlsx")
+    rewritten(path, "Strings.xml", lambda xml: xml.replace(b'eCount="', b'eCount="9999999999'))
+    with pytest.raises(bw.ModelError, match=r"declares 99,999.* texts"):
         bw.load(path)
 
 

@@ -62,6 +62,8 @@ class SavedFile:
                 f"The file is in version {header['version']} of the format, and this bellwork "
                 f"reads up to version {VERSION}. Install a newer bellwork."
             )
+        for name in header["members"]:  # no checksum covers the archive's own list
+            require(name in self, f"{name!s:.40} is missing")
         self.header: dict[str, Any] = header
 
     def __contains__(self, name: str) -> bool:
@@ -121,7 +123,9 @@ def open_saved(path: str | os.PathLike[str]) -> Iterator[SavedFile]:
 
 
 def write_archive(path: Path, header: Mapping[str, Any], members: Mapping[str, Array]) -> None:
-    stamped = as_json({"format": "bellwork", "version": VERSION, **header})
+    stamped = as_json(
+        {"format": "bellwork", "version": VERSION, **header, "members": list(members)}
+    )
     arrays: dict[str, Any] = {name: np.ascontiguousarray(a) for name, a in members.items()}
     with path.open("wb") as file:
         np.savez(file, header=stamped, **arrays)

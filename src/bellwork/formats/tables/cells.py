@@ -14,6 +14,10 @@ MAX_PACKING = 200  # times smaller than its content; real tables reach about 30
 _UNPACKED_FREELY = 32 << 20
 
 
+class Ascending(tuple[int, ...]):
+    """Distinct whole numbers in order, which need no tidying."""
+
+
 class Coded(NamedTuple):
     """One or more columns, as places in a list of their distinct cells."""
 
@@ -76,9 +80,11 @@ def coded_integers(*columns: Integers) -> Coded:
         if is_used.all():
             return Coded(range(len(is_used)), list(columns))
         places = np.cumsum(is_used) - 1
-        return Coded(np.flatnonzero(is_used).tolist(), [places[column] for column in columns])
+        return Coded(
+            Ascending(np.flatnonzero(is_used).tolist()), [places[column] for column in columns]
+        )
     distinct, places = np.unique(np.concatenate(columns, dtype=np.int64), return_inverse=True)
-    return Coded(distinct.tolist(), np.split(places, len(columns)))
+    return Coded(Ascending(distinct.tolist()), np.split(places, len(columns)))
 
 
 def unread(cells: Coded) -> Amounts:

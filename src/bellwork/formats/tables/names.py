@@ -12,7 +12,7 @@ import numpy as np
 
 from bellwork.arrays import Flags, Integers
 from bellwork.errors import ModelError
-from bellwork.formats.tables.cells import Coded, merged
+from bellwork.formats.tables.cells import Ascending, Coded, merged
 
 MAX_LISTED = 30
 MAX_COMPARED = 2_000  # states, each against each listed terminal
@@ -43,8 +43,8 @@ def ordered(column: Coded, from_text: bool) -> Coded:
     in_first, in_last = used(codes[0], len(labels)), np.zeros(len(labels), bool)
     if not in_first.all():
         in_last = used(codes[-1], len(labels))
-    if isinstance(labels, range) and (in_first | in_last).all():
-        return column
+    if isinstance(labels, range | Ascending) and (in_first | in_last).all():
+        return column if isinstance(labels, range) else Coded(labels[:], codes)
     order = np.append(np.flatnonzero(in_first), np.flatnonzero(in_last & ~in_first))
     if not _is_identity(order, len(labels)):
         labels = list(map(labels.__getitem__, order.tolist()))
@@ -147,7 +147,9 @@ def _as_whole_numbers(labels: Sequence[Any], from_text: bool) -> Integers | None
 
 
 def _are_integers(labels: Sequence[Any]) -> bool:
-    return isinstance(labels, range) or all(type(label) is int for label in labels)
+    if isinstance(labels, range | Ascending) or not labels:
+        return True
+    return type(labels[0]) is int and set(map(type, labels)) == {int}
 
 
 def _may_hold_twins(whole: str) -> bool:

@@ -136,7 +136,8 @@ def _looked_up(cells: pl.Series, known: pl.Series, seed: int = 0) -> Integers:
     known, bits = known.rechunk(), max(len(known).bit_length() + 2, 12)
 
     def slots(texts: pl.Series) -> Integers:
-        return (texts.hash(seed).to_numpy() >> np.uint64(64 - bits)).view(np.int64)
+        hashes: Integers = texts.hash(seed).to_numpy()
+        return (hashes >> (64 - bits)).view(np.int64)
 
     guesses, places = np.zeros(1 << bits, np.uint32), np.empty(len(cells), np.int64)
     own = slots(known)

@@ -6,28 +6,25 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import fastexcel
 import polars as pl
 
 from bellwork.errors import ModelError
-from bellwork.formats.tables.cells import check_unpacked
 from bellwork.formats.tables.drawing import is_drawing, read_drawing
 from bellwork.formats.tables.header import WANTED, likeliest_header, read_header
 from bellwork.formats.tables.polars_frames import FAILURES, body_of
 from bellwork.formats.tables.transitions import build_model
+from bellwork.formats.tables.workbook_size import check_size
 from bellwork.model.base import Model
 
-MAX_BYTES = 2 << 30
-MAX_SPANNED_CELLS = 10_000_000  # or ten times those in use, if that is more
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, *FAILURES
-_ADDRESS = r"""\sr\s*=\s*["'][A-Za-z]*[0-9]+["'](?:[^>]*[^/>])?>"""  # of a cell that is not empty
 
 
 def read_workbook(path: Path, sheet: str | int | None, settings: dict[str, Any]) -> Model:
     with _reading():
-        _check_size(path)
+        check_size(path)
         book = fastexcel.read_excel(path)
         if sheet is None:
             name, cells = _only_model(book)
@@ -104,39 +101,6 @@ def _only_model(book: fastexcel.ExcelReader) -> tuple[str, pl.DataFrame]:
             f"The sheets {', '.join(map(repr, best))} each hold a model. Choose one with --sheet."
         )
     return best.popitem()
-
-
-def _check_size(path: Path) -> None:
-    """fastexcel takes memory for the whole rectangle around a sheet's cells, or else aborts."""
-    with zipfile.ZipFile(path) as archive:
-        entries = archive.infolist()
-        check_unpacked(sum(entry.file_size for entry in entries), path.stat().st_size, MAX_BYTES)
-        for entry in entries:
-            with archive.open(entry) as content:
-                count, height, width = _extent(content)
-            if height * width > max(MAX_SPANNED_CELLS, 10 * count):
-                raise ModelError(
-                    f"A sheet spans {height:,} rows by {width:,} columns, and the limit is "
-                    f"{MAX_SPANNED_CELLS:,} cells. Delete the stray cells far from the table."
-                )
-
-
-def _extent(content: IO[bytes]) -> tuple[int, int, int]:
-    """How many cells a part of the workbook has, and its last row and column."""
-    count = height = width = 0
-    carried = b""
-    while piece := content.read(1 << 23):
-        text = pl.Series([(carried + piece).decode("latin-1")])
-        tags = text.str.extract_all(_ADDRESS).explode().drop_nulls()
-        letters, digits = tags.str.extract_groups("[\"']([A-Za-z]*)([0-9]+)").struct.unnest()
-        count, carried = count + len(tags), piece[-1000:]
-        height = max(height, int(min(digits.cast(pl.Float64).to_numpy().max(initial=0), 2**32)))
-        width = max([width, *map(_column_number, letters.unique())])
-    return count, height, width
-
-
-def _column_number(letters: str) -> int:
-    return sum(26**power * (ord(c) - 64) for power, c in enumerate(reversed(letters[:8].upper())))
 
 
 @contextlib.contextmanager
