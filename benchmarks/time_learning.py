@@ -96,5 +96,5 @@ if __name__ == "__main__":
     heads = ["slippery grid, seconds", "solve", "right values", "right Q", "slip ignored"]
     heads += ["nothing fits", "command, .npy", "command, CSV"]
     with tempfile.TemporaryDirectory() as scratch:
-        rows = [checking_row(size, Path(scratch)) for size in (8, 300, 1000)]
+        rows = [checking_row(size, Path(scratch)) for size in (8, 160, 500)]
     print("\n" + markdown(heads, rows))

@@ -180,10 +180,13 @@ class Detective:
         )
 
     def _stopped_early(self, in_place: bool) -> Iterator[Fit]:
-        """The sweep that fits best. The search ends once they are nearer the truth than it is."""
+        """The sweep that fits best. Their error and their change only shrink, so the search ends
+        once either is less than the table's."""
         marks, entries, key = self.marks, self.entries, self.key
         allowance = marks.allowance(marks.numbers)[marks.judged].max(initial=0)
         error = marks.misfit(marks.numbers, marks.truth).max(where=marks.judged, initial=0)
+        backed_up = entries.best(entries.look_ahead(marks.values))
+        change = marks.misfit(backed_up, marks.values).max(where=entries.reachable, initial=0)
         count = min(MAX_SWEEP_WORK // max(entries.model.table.work, 1), MAX_SWEEPS)
         options = {"in_place": in_place, "gamma": entries.gamma, "minimize": entries.sign < 0}
         # A program may start a terminal that pays on exit at its worth.
@@ -198,7 +201,9 @@ class Detective:
                     misfit = marks.misfit(given, numbers).max(where=judged, initial=0)
                     if misfit < least:
                         least, best = misfit, (number, numbers if given is marks.numbers else None)
-                if sweep.is_settled or marks.misfit(values, key.values).max() < error - allowance:
+                if sweep.is_settled or (sweep.number and sweep.residual < change - 2 * allowance):
+                    break
+                if marks.misfit(values, key.values).max() < error - allowance:
                     break
         if best is not None:
             number, ours = best
