@@ -1,13 +1,14 @@
 """The cells of a Polars frame, whether the user's own or read from a file."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from bellwork.arrays import Integers
+from bellwork.arrays import Array, Integers
 from bellwork.errors import ModelError
 from bellwork.formats.tables.cells import (
     MAX_ROWS,
@@ -60,16 +61,15 @@ def body_of(
 ) -> Body:
     columns = {role: frame.to_series(place) for role, place in header.places.items()}
     labels = _coded if origin == "frame" else _coded_numerals
-    return Body(
-        header,
-        labels(columns["state"], columns["next_state"]),
-        labels(columns["action"]),
-        _amounts(columns["probability"]) if "probability" in columns else None,
-        _amounts(columns["reward"]),
-        _coded(columns["terminated"]) if "terminated" in columns else None,
-        row_numbers,
-        origin,
-    )
+    with ThreadPoolExecutor(1) as aside:  # the states take as long as all the rest
+        states = aside.submit(labels, columns["state"], columns["next_state"])
+        others = (
+            labels(columns["action"]),
+            _amounts(columns["probability"]) if "probability" in columns else None,
+            _amounts(columns["reward"]),
+            _coded(columns["terminated"]) if "terminated" in columns else None,
+        )
+        return Body(header, states.result(), *others, row_numbers, origin)
 
 
 def _coded(*columns: pl.Series) -> Coded:
@@ -88,15 +88,18 @@ def _coded_numerals(*columns: pl.Series) -> Coded:
     """The quick way for text that is all whole numbers, each in its shortest spelling."""
     numbers = []
     for column in columns:
-        if column.head(_SAMPLE).cast(pl.Int32, strict=False).has_nulls():
+        if column.is_empty() or column.head(_SAMPLE).cast(pl.Int32, strict=False).has_nulls():
             return _coded(*columns)
         cells, lengths = _runs(column)
-        whole = cells.to_frame().select(pl.first().cast(pl.Int32, strict=False)).to_series()
-        values = whole.fill_null(-1).to_numpy()
-        digits = len(values) + sum(np.count_nonzero(values >= 10**k) for k in range(1, 10))
-        if values.min(initial=0) < 0 or cells.str.len_bytes().cast(pl.Int64).sum() != digits:
+        whole, length = cells.to_frame().select(
+            whole=pl.first().cast(pl.Int32, strict=False).fill_null(-1),
+            length=pl.first().str.len_bytes().cast(pl.Int64).sum(),
+        )
+        values = _joined(whole, np.int64)
+        powers = 10 ** np.arange(1, len(str(values.max(initial=0))))
+        digits = len(values) + sum(np.count_nonzero(values >= power) for power in powers)
+        if values.min(initial=0) < 0 or length.first() != digits:
             return _coded(*columns)
-        values = values.astype(np.int64)
         numbers.append(values if lengths is None else np.repeat(values, lengths))
     return coded_integers(*numbers)
 
@@ -107,8 +110,7 @@ def _coded_text(columns: list[pl.Series]) -> Coded:
     for column in columns:
         cells, lengths = _runs(column.fill_null(""))
         if known.is_empty():
-            is_few = cells.head(_SAMPLE).n_unique() < _SAMPLE // 20
-            known = (cells.head(_SAMPLE) if is_few else cells).unique(maintain_order=True)
+            known = _first_met(cells)
         places = np.arange(len(cells)) if cells.equals(known) else _looked_up(cells, known)
         if len(missing := np.flatnonzero(places < 0)):
             strangers = cells.gather(missing)
@@ -117,6 +119,16 @@ def _coded_text(columns: list[pl.Series]) -> Coded:
             known = pl.concat([known, new])
         codes.append(places if lengths is None else np.repeat(places, lengths))
     return Coded(known.to_list(), codes)
+
+
+def _first_met(cells: pl.Series) -> pl.Series:
+    """The distinct cells in order; or enough of the first that most others repeat them."""
+    count = cells.head(_SAMPLE).n_unique()
+    if count < _SAMPLE // 20:
+        return cells.head(_SAMPLE).unique(maintain_order=True)
+    if count == len(cells.head(_SAMPLE)) and np.diff(np.sort(cells.hash().to_numpy())).all():
+        return cells
+    return cells.head(len(cells) // 8 + 1).unique(maintain_order=True)
 
 
 def _runs(column: pl.Series) -> tuple[pl.Series, Integers | None]:
@@ -167,7 +179,7 @@ def _amounts(column: pl.Series) -> Amounts:
         floats = _plain_numbers(column)
     else:
         return unread(_coded(column))
-    values = floats.to_numpy()
+    values = _joined(floats, np.float64)
     rest = np.flatnonzero(np.isnan(values))
     return Amounts(values, _coded(column.gather(rest)) if len(rest) else coded(()))
 
@@ -186,6 +198,11 @@ def _plain_numbers(column: pl.Series) -> pl.Series:
     for mark in ("point", "comma"):
         numbers = numbers.scatter((found[mark] & numbers.is_not_null()).arg_true().head(1), None)
     return numbers
+
+
+def _joined(column: pl.Series, dtype: Any) -> Array:
+    """As `to_numpy`, which is slower on a column in many chunks."""
+    return np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()], dtype=dtype)
 
 
 def _hashable(cell: Any) -> Any:
