@@ -36,9 +36,13 @@ def quantecon(model: Pairs, tol: float, method: str, k: int = 20) -> Call:
     if model.gamma == 1:
         raise Unsupported
 
-    def call() -> np.ndarray:
+    def call() -> np.ndarray:  # its policy iteration may cycle on ties, and so keeps a cap
         arrays = model.rewards, model.transitions, model.gamma, model.states, model.actions
-        return DiscreteDP(*arrays).solve(method, epsilon=tol, max_iter=10**9, k=k).v
+        return (
+            DiscreteDP(*arrays)
+            .solve(method, epsilon=tol, max_iter=300 if method == "pi" else 10**9, k=k)
+            .v
+        )
 
     return call
 

@@ -6,6 +6,8 @@ from bellwork.arrays import Floats, Integers
 from bellwork.kernels.runtime import Kernel, inline
 from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of, widened
 
+LONG_ROW = 4
+
 
 @inline
 def lesser(kept: float, other: float) -> float:
@@ -24,6 +26,12 @@ def discounted(reward: float, gamma: float, ahead: float) -> float:
 
 
 @inline
+def _term(table: Table, values: Floats, state: int, outcome: int, centre: float) -> float:
+    ahead: float = values[successor_of(table, state, outcome)] - centre
+    return table.probability[outcome] * ahead  # type: ignore[no-any-return]
+
+
+@inline
 def action_value(
     table: Table, gamma: float, values: Floats, state: int, pair: int, centre: float
 ) -> float:
@@ -32,10 +40,17 @@ def action_value(
     With the state's own value as the centre this is the action's advantage, and its rounding error
     scales with the differences between values instead of with the values.
     """
+    outcome, end = widened(table.first_outcome[pair]), widened(table.first_outcome[pair + 1])
     expected = centre - centre
-    for outcome in outcomes_of(table, pair):
-        value = values[successor_of(table, state, outcome)]
-        expected += table.probability[outcome] * (value - centre)
+    while outcome + LONG_ROW <= end:  # sums of four do not each wait for the one before
+        near = _term(table, values, state, outcome, centre)
+        near += _term(table, values, state, outcome + 1, centre)
+        far = _term(table, values, state, outcome + 2, centre)
+        far += _term(table, values, state, outcome + 3, centre)
+        expected, outcome = expected + (near + far), widened(outcome + 4)
+    while outcome < end:
+        expected += _term(table, values, state, outcome, centre)
+        outcome = widened(outcome + 1)
     return discounted(table.reward[pair], gamma, expected) - (1 - gamma) * centre
 
 
@@ -91,13 +106,23 @@ def sweep(
 
 @Kernel
 def follow(
-    table: Table, gamma: float, values: Floats, updated: Floats, begin: int, end: int
+    table: Table,
+    gamma: float,
+    places: Integers,
+    values: Floats,
+    updated: Floats,
+    begin: int,
+    end: int,
 ) -> tuple[float, float]:
-    """Sweep a table that offers no choice. Returns the least and greatest change."""
+    """Sweep under one policy; with `places` empty, by each state's first action.
+
+    Returns the least and greatest change.
+    """
     low, high = math.inf, -math.inf
     for state in range(widened(begin), end):
-        pair, value = widened(table.first_pair[state]), 0.0
-        if pair < table.first_pair[state + 1]:
+        (first, stop), value = pairs_of(table, state), 0.0
+        if first < stop:
+            pair = widened(first + places[state]) if len(places) else first
             value = action_value(table, gamma, values, state, pair, 0.0)
             low, high = lesser(low, value - values[state]), greater(high, value - values[state])
         updated[state] = value

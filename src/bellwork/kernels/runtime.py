@@ -60,7 +60,9 @@ class Kernel(Generic[Parameters, Result]):
         run: Callable[..., Result] = self.function
         if subject.is_exact:
             return run(*map(uncompiled_view, args))
-        if self._compiled or subject.is_large or Kernel.seconds_uncompiled > PATIENCE_SECONDS:
+        if self._compiled:
+            return self._compiled(*args, **kwargs)
+        if subject.is_large or Kernel.seconds_uncompiled > PATIENCE_SECONDS:
             return self.compiled(*args, **kwargs)
         began = time.thread_time()
         result = run(*map(uncompiled_view, args))

@@ -52,7 +52,7 @@ class Table(NamedTuple):
 
     @property
     def is_exact(self) -> bool:
-        return bool(self.probability.dtype == object)
+        return self.probability.dtype.hasobject
 
     @property
     def is_large(self) -> bool:

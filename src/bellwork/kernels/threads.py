@@ -29,9 +29,13 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def is_worth_sharing(work: int) -> bool:
+    return work >= 2 * WORK_PER_THREAD
+
+
 def over_ranges(task: Callable[[int, int], Result], count: int, work: int) -> list[Result]:
     """Call `task(begin, end)` on ranges that cover `count` items, which are `work` in all."""
-    parts = 1 if work < 2 * WORK_PER_THREAD else min(thread_count(), work // WORK_PER_THREAD)
+    parts = min(thread_count(), work // WORK_PER_THREAD) if is_worth_sharing(work) else 1
     if parts == 1:
         return [task(0, count)]
     edges = [count * part // parts for part in range(parts + 1)]

@@ -57,6 +57,8 @@ def iterate(problem: Problem, guess: Floats | None, run: Run) -> tuple[Floats, R
     """Run the method until the residual is small enough for `run.tol`."""
 
     def goal(residual: Residual) -> float:
+        if problem.whole_size < LARGE_STATES and run.method is auto:
+            return 0.0
         if problem.gamma == 1 and problem.step_cost is None:
             return run.tol / 10_000
         allowed = run.tol / problem.reach(residual) / (1 + TIE_SHARE) * 0.999

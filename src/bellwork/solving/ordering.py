@@ -3,10 +3,9 @@
 import numpy as np
 
 from bellwork.arrays import Integers
-from bellwork.kernels.runtime import LARGE_STATES
 from bellwork.kernels.table import Table
 from bellwork.solving.graph import Search, strong_components
-from bellwork.solving.problem import Problem
+from bellwork.solving.problem import FEW_STATES, Problem
 
 
 def layers(problem: Problem) -> tuple[Integers, Integers]:
@@ -20,7 +19,7 @@ def layers(problem: Problem) -> tuple[Integers, Integers]:
 
 def _find_layers(problem: Problem) -> tuple[Integers, Integers]:
     is_near_everywhere = problem.is_bushy and not problem.has_sparse_rewards
-    if problem.size < LARGE_STATES or (is_near_everywhere and problem.gamma < 1):
+    if problem.size < FEW_STATES or (is_near_everywhere and problem.gamma < 1):
         order = np.flatnonzero(~(problem.ended | problem.doomed)).astype(np.uint32)
         return order, np.array([0, len(order)])
     search = problem.outwards

@@ -12,7 +12,7 @@ from bellwork.kernels.runtime import LARGE_STATES
 from bellwork.kernels.unwind import unwind
 from bellwork.solving.graph import can_reach
 from bellwork.solving.ordering import layers, widest_separator
-from bellwork.solving.problem import Problem
+from bellwork.solving.problem import FEW_STATES, Problem
 
 MOST_PASSES = 1000  # in one Krylov solve
 NARROW = 8  # states in a mean layer, below which factoring is quicker than iterating
@@ -39,7 +39,7 @@ class Packed:
         values.take(order, out=x[:-1], mode="clip")
         unset = np.full(self.size, -1, np.int32)
         self.chain = Chain(order, row, unset, first_entry, *entries, np.empty(self.size), x)
-        self._iterates = problem.size >= LARGE_STATES
+        self._iterates = problem.size >= FEW_STATES
 
     def slide(
         self, back: int, front: int, passes: int, goal: float, budget: int
@@ -64,7 +64,7 @@ class Packed:
         if self.problem.width == 1:
             scratch = np.full((2, self.size), -1, np.int32)
             return unwind(self.chain, *scratch) and self._keep(self.chain.x[:-1])
-        if self._iterates and not (self.size < NARROW * self.n_layers and self._can_factor):
+        if self._iterates and not (self._is_long_and_narrow and self._can_factor):
             _, before, after = accelerate(self.chain, self._krylov, goal, MOST_PASSES)
             if after <= max(goal, before / 2):
                 return self._keep(self.chain.x[:-1])
@@ -97,6 +97,10 @@ class Packed:
         if is_sound:
             self.values[self.chain.order] = solved
         return is_sound
+
+    @property
+    def _is_long_and_narrow(self) -> bool:
+        return self.n_layers > MOST_PASSES // 2 and self.size < NARROW * self.n_layers
 
     @cached_property
     def _can_factor(self) -> bool:

@@ -15,11 +15,15 @@ from bellwork.kernels.intake import ROUNDING
 from bellwork.kernels.policy import under_policy
 from bellwork.kernels.survey import end_chances, survey_rows
 from bellwork.kernels.table import Table
-from bellwork.kernels.threads import over_ranges
+from bellwork.kernels.threads import is_worth_sharing, over_ranges
 from bellwork.solving.graph import Search
 from bellwork.solving.screen import Screen
 
 _NO_VALUES = np.empty(0)
+
+
+CACHED_OUTCOMES = 1_000_000  # fewer stay in the cache, where picking among them does not pay
+FEW_STATES = 100  # below which one dense solve beats any cleverness
 
 
 class Residual(NamedTuple):
@@ -92,31 +96,52 @@ class Problem:
             return Residual(
                 *sweep(self.table, self.gamma, values, values, self.greedy, 0, self.size)
             )
+        if self.is_bushy and not values.any():
+            return self._first_sweep(updated)
         if self._screen and (extremes := self._screen.sweep(values, updated, self.greedy)):
             return Residual(*extremes)
         task = partial(sweep, self.table, self.gamma, values, updated, self.greedy)
         return Residual.merged(over_ranges(task, self.size, self.work + 3 * self.size))
 
+    def _first_sweep(self, updated: Floats) -> Residual:
+        """From values that are all 0, each backup is the state's best reward."""
+        self.greedy[:] = self.table.for_each_state(self._row_place)
+        best = self.row_reward[self._row_place >= 0]
+        if len(updated):
+            updated[: self.size] = self.table.for_each_state(
+                np.where(self._row_place < 0, 0, self.row_reward)
+            )
+        return Residual(float(best.min()), float(best.max()), 0.0, 0.0)
+
     def following(self, places: Integers) -> Callable[[Floats, Floats], tuple[float, float]]:
         """A sweep that keeps to one policy, and returns the least and greatest change."""
-        table = under_policy(self.table, places)
+        table, work = self.table, self.size * (self.width + 1)
+        if len(table.successor) > CACHED_OUTCOMES and len(table.reward) > 2 * self.size:
+            table, places = under_policy(table, places), np.empty(0, np.int32)
+        one_part = partial(follow, table, self.gamma, places)
+        if not is_worth_sharing(work):
+            return lambda values, updated: one_part(values, updated, 0, self.size)
 
         def sweep_once(values: Floats, updated: Floats) -> tuple[float, float]:
-            task = partial(follow, table, self.gamma, values, updated)
-            low, high = zip(*over_ranges(task, self.size, table.work + self.size), strict=True)
-            return min(low), max(high)
+            changes = over_ranges(partial(one_part, values, updated), self.size, work)
+            return min(low for low, _ in changes), max(high for _, high in changes)
 
         return sweep_once
 
     @cached_property
     def greedy(self) -> Integers:
         """The place of each state's best action in the last sweep; before any, by its reward."""
-        return self.table.for_each_state(self._row_place)
+        return self.table.for_each_state(self._row_place.copy())
 
     @cached_property
     def _screen(self) -> Screen | None:
         has_choices = len(self.table.reward) >= 3 * self.size
-        if self.is_bushy and has_choices and not self.table.is_shared and self.work > 50_000:
+        if (
+            self.is_bushy
+            and has_choices
+            and not self.table.is_shared
+            and self.work > CACHED_OUTCOMES // 2
+        ):
             return Screen(self.table, self.gamma, self.relative_rounding)
         return None
 

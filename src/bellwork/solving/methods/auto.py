@@ -3,14 +3,13 @@
 from collections.abc import Generator, Iterator
 
 from bellwork.arrays import Floats
-from bellwork.kernels.runtime import LARGE_STATES
 from bellwork.solving.driver import Goal, Step
 from bellwork.solving.methods.outwards import never_arriving, outwards
 from bellwork.solving.methods.policy_iteration import inexact_policy_iteration, policy_iteration
 from bellwork.solving.methods.sweeping import POLICY_SWEEPS, modified_policy_iteration
 from bellwork.solving.methods.wave import wave
 from bellwork.solving.packed import Packed
-from bellwork.solving.problem import Problem
+from bellwork.solving.problem import FEW_STATES, Problem
 
 MOST_SYNCHRONOUS_ROUNDS = 40
 
@@ -23,7 +22,7 @@ def auto(problem: Problem, guess: Floats | None, goal: Goal) -> Iterator[Step]:
     if problem.table.is_deterministic and (problem.has_sparse_rewards or not problem.is_endless):
         guess = yield from wave(problem)
         yield Step(guess, problem.sweep(guess))
-    if problem.size >= LARGE_STATES:
+    if problem.size >= FEW_STATES:
         if problem.gamma < 1 and (problem.is_endless or problem.is_bushy):
             guess = yield from _while_it_mixes(problem, guess, goal)
         guess = yield from _in_order(problem, guess, goal)
