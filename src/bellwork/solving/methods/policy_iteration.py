@@ -16,7 +16,7 @@ from bellwork.solving.problem import Problem
 PATIENCE = 3  # rounds on one policy that fail to halve the residual
 MOST_ROUNDS_WITHOUT_GAIN = 200
 COST_IN_SWEEPS = 10
-CREEPING = 1000  # states for each one that changes its action
+CREEPING = 1e-3  # the share of states that change their action
 
 
 def policy_iteration(problem: Problem, guess: Floats | None, goal: Goal) -> Iterator[Step]:
@@ -39,7 +39,7 @@ def inexact_policy_iteration(packed: Packed, goal: Goal) -> Generator[Step, None
     """Solve each policy only roughly, since it will change. Returns if that stops helping."""
     problem, values, order = packed.problem, packed.values, packed.chain.order
     # The dearer a sweep is beside a pass over one policy, the more it pays to solve well.
-    reduction = 1e-3 if problem.is_bushy else 0.1
+    roughest = 1e-3 if problem.is_bushy else 0.3
     visits, last, least, idle_rounds = _Visits(), math.inf, math.inf, 0
     places = problem.greedy.copy()
     while idle_rounds < MOST_ROUNDS_WITHOUT_GAIN:
@@ -47,7 +47,9 @@ def inexact_policy_iteration(packed: Packed, goal: Goal) -> Generator[Step, None
         yield Step(values, residual, COST_IN_SWEEPS)
         size, target = residual.size, goal(residual) / 4
         least, idle_rounds = (size, 0) if size < least / 2 else (least, idle_rounds + 1)
-        if size > last / 2 and CREEPING * np.count_nonzero(places != problem.greedy) < len(order):
+        changed = np.count_nonzero(places != problem.greedy) / len(order)
+        reduction = min(roughest, max(30 * changed, 1e-3))  # a settled policy deserves more
+        if size > last / 2 and changed < CREEPING:
             # A border between actions creeps a state at a time. Work in place carries it far.
             back_up_states(problem.table, problem.gamma, values, values, order[::-1].copy(), 0.0)
             yield from slide_window(packed, max(target, size * 1e-4), 12)
