@@ -12,7 +12,7 @@ import numpy as np
 from bellwork.cli import console
 from bellwork.cli.request import SOLVER_FLAGS, Request, json_option, output_option, takes_request
 from bellwork.errors import ModelError
-from bellwork.formats.files import replacing
+from bellwork.files import replacing
 from bellwork.formats.jsonfile import dumps
 from bellwork.learning import learner, network, training
 from bellwork.learning.training_report import training_json, training_text

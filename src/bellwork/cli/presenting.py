@@ -8,7 +8,7 @@ import orjson
 
 from bellwork.cli import console
 from bellwork.errors import ModelError
-from bellwork.formats.files import read_text
+from bellwork.files import read_text
 from bellwork.formats.jsonfile import dumps
 from bellwork.teach.styles import Document
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bellwork.errors import ModelError, suggestion
-from bellwork.formats.files import read_text
+from bellwork.files import read_text
 from bellwork.model.cells import SETTING_NAMES
 from bellwork.model.grid import Grid
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bellwork.errors import ModelError
-from bellwork.formats.files import read_text
+from bellwork.files import read_text
 from bellwork.formats.navigation import FREE, OCCUPIED, navigation_grid
 from bellwork.model.grid import Grid, check_size
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bellwork.arrays import Integers
 from bellwork.errors import ModelError, import_extra, suggestion
-from bellwork.formats.files import read_text
+from bellwork.files import read_text
 from bellwork.formats.images import Pixels, read_pixels
 from bellwork.formats.navigation import FREE, OCCUPIED, UNKNOWN, navigation_grid
 from bellwork.formats.placement import PlacedGrid, Placement

@@ -7,7 +7,7 @@ from typing import Any
 
 from bellwork.errors import ModelError
 from bellwork.formats.archive import open_saved, write_archive
-from bellwork.formats.files import replacing
+from bellwork.files import replacing
 from bellwork.formats.jsonfile import solution_json
 from bellwork.formats.results import write_csv
 from bellwork.formats.results_xlsx import check_fits, write_xlsx

@@ -118,14 +118,21 @@ def follow(
 
     Returns the least and greatest change.
     """
+    if not len(places) and not len(table.pattern) and len(table.reward) == len(table.first_pair) - 1:
+        # The fewer instructions a state takes, the more of their scattered reads overlap.
+        for state in range(widened(begin), end):
+            updated[state] = action_value(table, gamma, values, state, state, 0.0)
+    else:
+        for state in range(widened(begin), end):
+            first, stop = pairs_of(table, state)
+            pair = widened(first + places[state]) if len(places) else first
+            updated[state] = action_value(table, gamma, values, state, pair, 0.0) if first < stop else 0.0
     low, high = math.inf, -math.inf
     for state in range(widened(begin), end):
-        (first, stop), value = pairs_of(table, state), 0.0
+        first, stop = pairs_of(table, state)
         if first < stop:
-            pair = widened(first + places[state]) if len(places) else first
-            value = action_value(table, gamma, values, state, pair, 0.0)
-            low, high = lesser(low, value - values[state]), greater(high, value - values[state])
-        updated[state] = value
+            change = updated[state] - values[state]
+            low, high = lesser(low, change), greater(high, change)
     return low, high
 
 

@@ -16,7 +16,7 @@ class Incoming(NamedTuple):
 
     first_link: Integers
     source: Integers  # of each link
-    pair: Integers  # of each link: the source's pair that makes it
+    pair: Integers  # of each link: the source's pair that makes it; may be empty
     pattern: Integers
 
     @classmethod
@@ -43,11 +43,14 @@ def reverse(table: Table, allowed: Flags = EVERY_PAIR, *, each_pair: bool = Fals
 
     Two states are linked once, unless `each_pair` asks for a link for every pair between them.
     """
-    cursor, last_source = np.zeros(table.size + 2, np.uint32), np.empty(table.size, np.int32)
+    cursor, last_source = (
+        np.zeros(table.size + 2, np.uint32),
+        np.empty(table.size * (not each_pair), np.int32),
+    )
     nothing = np.empty(0, np.uint32)
     _file_links(table, allowed, each_pair, cursor[2:], last_source, nothing, nothing)
     np.cumsum(cursor, out=cursor)
-    source, pair = np.empty(cursor[-1], np.uint32), np.empty(cursor[-1], np.uint32)
+    source, pair = np.empty(cursor[-1], np.uint32), np.empty(cursor[-1] * each_pair, np.uint32)
     _file_links(table, allowed, each_pair, cursor[1:], last_source, source, pair)
     return Incoming.of(cursor[:-1], source, pair)
 
@@ -65,14 +68,17 @@ def _file_links(
     """Advance each state's cursor for each link into it, writing the links if there is room."""
     for state in range(len(last_source)):
         last_source[state] = -1
-    for state in range(len(last_source)):
+    for state in range(len(table.first_pair) - 1):
         for pair in range(table.first_pair[state], table.first_pair[state + 1]):
             if len(allowed) and not allowed[pair]:
                 continue
             for outcome in outcomes_of(table, pair):
                 target = table.successor[outcome]
                 if target != state and (each_pair or last_source[target] != state):
-                    last_source[target] = state
+                    if not each_pair:
+                        last_source[target] = state
                     if len(sources):
-                        sources[cursor[target]], pairs[cursor[target]] = state, pair
+                        sources[cursor[target]] = state
+                    if len(pairs):
+                        pairs[cursor[target]] = pair
                     cursor[target] += 1

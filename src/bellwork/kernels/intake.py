@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bellwork.arrays import Floats, Integers
 from bellwork.kernels.backup import lesser
 from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES, Kernel
+from bellwork.kernels.table import widened
 
 SUM_TOLERANCE = 5e-6
 ROUNDING = 2.0**-53  # the relative error of one float64 operation
@@ -30,25 +31,30 @@ class Rows(NamedTuple):
 
 @Kernel
 def copy_rows(
-    rows: Rows, successor: Integers, probability: Floats, begin: int, end: int
+    rows: Rows,
+    first_outcome: Integers,
+    successor: Integers,
+    probability: Floats,
+    begin: int,
+    end: int,
 ) -> tuple[int, bool]:
     """Copy a range of rows, rescaled to sum to 1.
 
     Returns the first faulty row or −1, and whether any probability is 0.
     """
     has_zeros = False
-    for pair in range(begin, end):
-        first, stop = rows.first_outcome[pair], rows.first_outcome[pair + 1]
-        if not 0 <= first <= stop <= len(probability):
+    for pair in range(widened(begin), end):
+        if not 0 <= rows.first_outcome[pair] <= rows.first_outcome[pair + 1] <= len(probability):
             return pair, has_zeros
+        first, stop = widened(rows.first_outcome[pair]), widened(rows.first_outcome[pair + 1])
+        first_outcome[pair + 1] = stop
         total, smallest, in_range = 0.0, 1.0, True
         for outcome in range(first, stop):
             chance, target = rows.probability[outcome], rows.successor[outcome]
             total += chance
             smallest = lesser(smallest, chance)
             in_range &= (target >= 0) & (target < rows.n_states)
-            probability[outcome] = chance
-            successor[outcome] = target & 0xFFFFFFFF
+            probability[outcome], successor[outcome] = chance, widened(target)
         noise = (stop - first) * ROUNDING
         if not (in_range and smallest >= 0 and abs(total - 1) <= SUM_TOLERANCE + noise):
             return pair, has_zeros

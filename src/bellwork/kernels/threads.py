@@ -3,8 +3,9 @@ that are threads themselves."""
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -39,8 +40,15 @@ def over_ranges(task: Callable[[int, int], Result], count: int, work: int) -> li
     if parts == 1:
         return [task(0, count)]
     edges = [count * part // parts for part in range(parts + 1)]
-    others = [_pool(os.getpid()).submit(task, *edges[i : i + 2]) for i in range(1, parts)]
-    return [task(0, edges[1]), *(other.result() for other in others)]
+    return side_by_side([functools.partial(task, *span) for span in pairwise(edges)], work)
+
+
+def side_by_side(tasks: Sequence[Callable[[], Result]], work: int) -> list[Result]:
+    """The results of independent tasks, from a thread for each if that pays."""
+    if not is_worth_sharing(work) or thread_count() == 1:
+        return [task() for task in tasks]
+    others = [_pool(os.getpid()).submit(task) for task in tasks[1:]]
+    return [tasks[0](), *(other.result() for other in others)]
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bellwork.errors import ModelError
-from bellwork.formats.files import read_text
+from bellwork.files import read_text
 from bellwork.learning.submission import accepted_shapes, shape_error
 from bellwork.learning.tokens import Vocabulary, as_float
 from bellwork.model.base import Model

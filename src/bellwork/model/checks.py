@@ -1,6 +1,7 @@
 """Turn unchecked arrays into dynamics, or say which state and action is at fault."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from bellwork.arrays import Array, Floats, Integers, frozen, starts_of, thawed
 from bellwork.errors import ModelError
 from bellwork.kernels.intake import Rows, copy_rows, expect_rewards, group_pairs
 from bellwork.kernels.table import MAX_ENTRIES, Table
-from bellwork.kernels.threads import over_ranges
+from bellwork.kernels.threads import over_ranges, side_by_side
 from bellwork.model.base import Dynamics
 from bellwork.model.numbers import MAX_REWARD
 
@@ -76,7 +77,14 @@ def checked_dynamics(
     if max(n_outcomes, len(block)) > MAX_ENTRIES:
         raise ModelError(f"A model in one process holds at most {MAX_ENTRIES:,} transitions.")
     first_pair, action = np.empty(len(block) + 1, np.uint32), np.empty(n_pairs, np.int32)
-    if not group_pairs(rows, pair_states, pair_actions, block.start, first_pair, action):
+    given = paid if reward is None else reward
+    assert given is not None
+    tasks: list[Callable[[], Any]] = [
+        lambda: group_pairs(rows, pair_states, pair_actions, block.start, first_pair, action),
+        lambda: (given if in_place else given.copy(), _first_faulty(given)),
+    ]
+    is_in_order, (given, faulty) = side_by_side(tasks, n_pairs)
+    if not is_in_order:
         return None
 
     def refuse(pair: int, cause: str) -> PairError:
@@ -87,26 +95,29 @@ def checked_dynamics(
     successor, probability = np.empty(n_outcomes, np.uint32), np.empty(n_outcomes)
     if in_place:
         successor, probability = thawed(rows.successor), thawed(rows.probability)
-    reports = over_ranges(
-        lambda begin, end: copy_rows(rows, successor, probability, begin, end), n_pairs, n_outcomes
-    )
+    first_outcome = np.zeros(n_pairs + 1, np.uint32)
+    copying = partial(copy_rows, rows, first_outcome, successor, probability)
+    reports = over_ranges(copying, n_pairs, n_outcomes)
     for pair, _ in reports:
         if pair >= 0:
             raise refuse(pair, _fault_in_row(rows, pair))
-    first_outcome = rows.first_outcome.astype(np.uint32)
-    if paid is not None:
-        _check_rewards(paid, lambda at, cause: refuse(_row_at(first_outcome, at), cause))
+    if faulty is not None:
+        raise refuse(
+            faulty if paid is None else int(np.searchsorted(first_outcome, faulty, "right")) - 1,
+            f"the reward is {given[faulty]}. Give a finite number of size at most 1e150; "
+            "to forbid an action, leave it out.",
+        )
     if any(has_zeros for _, has_zeros in reports):
         kept = probability > 0
         first_outcome = starts_of(kept)[first_outcome]
         successor, probability = successor[kept], probability[kept]
-        paid = None if paid is None else paid[kept]
-    table = Table.of(first_pair, first_outcome, successor, probability, np.empty(0))
-    if paid is not None:
-        return paying(table, frozen(action), paid if in_place else paid.copy())
-    assert reward is not None
-    _check_rewards(reward, refuse)
-    return Dynamics(table.with_rewards(reward if in_place else reward.copy()), frozen(action), None)
+        given = given if paid is None else given[kept]
+    table = Table.of(first_pair, first_outcome, successor, probability, given)
+    return (
+        Dynamics(table, frozen(action), None)
+        if paid is None
+        else paying(table, frozen(action), given)
+    )
 
 
 def paying(table: Table, action: Integers, paid: Floats) -> Dynamics:
@@ -117,18 +128,10 @@ def paying(table: Table, action: Integers, paid: Floats) -> Dynamics:
     return Dynamics(table.with_rewards(reward), action, frozen(paid), cancelled)
 
 
-def _row_at(first_outcome: Integers, outcome: int) -> int:
-    return int(np.searchsorted(first_outcome, outcome, side="right")) - 1
-
-
-def _check_rewards(rewards: Floats, refuse: Callable[[int, str], PairError]) -> None:
+def _first_faulty(rewards: Floats) -> int | None:
     if len(rewards) and not -MAX_REWARD <= rewards.min() <= rewards.max() <= MAX_REWARD:
-        at = int(np.argmin(abs(rewards) <= MAX_REWARD))
-        raise refuse(
-            at,
-            f"the reward is {rewards[at]}. Give a finite number of size at most 1e150; "
-            "to forbid an action, leave it out.",
-        )
+        return int(np.argmin(abs(rewards) <= MAX_REWARD))
+    return None
 
 
 def _fault_in_row(rows: Rows, pair: int) -> str:

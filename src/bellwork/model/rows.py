@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from bellwork.arrays import Floats, Integers, frozen
 from bellwork.errors import ModelError
 from bellwork.kernels.intake import Rows
+from bellwork.kernels.threads import side_by_side
 from bellwork.model.base import Dynamics
 from bellwork.model.checks import as_floats, as_indices, check_range, checked_dynamics
 from bellwork.model.numbers import as_count
@@ -105,7 +107,8 @@ def assemble(
     key = state * len(actions) + action
     if np.any(key[1:] < key[:-1]):
         key, order = _sorted_with_order(key)
-        successor, probability, reward = (c.take(order) for c in (successor, probability, reward))
+        gathers = [partial(column.take, order) for column in (successor, probability, reward)]
+        successor, probability, reward = side_by_side(gathers, count)
     firsts = np.flatnonzero(np.append(count > 0, key[1:] != key[:-1]))
     size = max(len(states), int(successor.max(initial=-1)) + 1)
     rows = Rows(frozen(np.append(firsts, count)), frozen(successor), frozen(probability), size)

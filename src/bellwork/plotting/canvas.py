@@ -26,7 +26,7 @@ from bellwork.draw.shading import MUTED as MUTED
 from bellwork.draw.shading import Scale, brief
 from bellwork.draw.terminal import bound_text
 from bellwork.errors import ModelError
-from bellwork.formats.files import replacing
+from bellwork.files import replacing
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

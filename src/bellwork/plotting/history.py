@@ -18,7 +18,7 @@ from PIL import Image
 from bellwork.arrays import Flags, Floats
 from bellwork.draw.shading import Scale, Window, finite_sample, shaded_values, short_numbers
 from bellwork.errors import ModelError
-from bellwork.formats.files import replacing
+from bellwork.files import replacing
 from bellwork.plotting.board import MAX_NUMBERED, Board
 from bellwork.plotting.canvas import INK, MUTED, SERIES, add_key, style_chart
 from bellwork.plotting.charts import draw_profile

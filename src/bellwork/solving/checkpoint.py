@@ -16,7 +16,7 @@ import numpy as np
 
 from bellwork.arrays import Array, Floats
 from bellwork.errors import ModelError, NotConverged
-from bellwork.formats.files import replacing
+from bellwork.files import replacing
 from bellwork.kernels.table import Table
 from bellwork.model.base import Defaults
 from bellwork.model.numbers import as_number

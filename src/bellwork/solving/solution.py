@@ -90,16 +90,20 @@ class Solution:
     def policy(self) -> Integers:
         """Each state's action, as an index into `model.actions`; −1 where there is no choice."""
         table, n_states = self.model.table, self.model.n_states
-        actions = np.append(self.model.dynamics.action, -1)
-        policy = np.empty(
-            n_states, np.int8 if n_states > 10**7 > 127 > len(self.model.actions) else int
+        actions, is_huge = (
+            self.model.dynamics.action,
+            n_states > 10**7 and len(self.model.actions) < 128,
         )
-        for begin in range(0, n_states, _STATES_AT_ONCE):
+        policy = np.full(n_states, -1, np.int8 if is_huge else int)
+        for begin in range(0, n_states * (len(actions) > 0), _STATES_AT_ONCE):
             block = slice(begin, min(begin + _STATES_AT_ONCE, n_states))
-            first = table.first_pair[table.pattern[block] if table.is_shared else block]
-            policy[block] = actions[
-                np.where(self.places[block] < 0, -1, first + self.places[block])
-            ]
+            first = (
+                table.first_pair.take(table.pattern[block])
+                if table.is_shared
+                else table.first_pair[block]
+            )
+            places = self.places[block]
+            np.copyto(policy[block], actions.take(first + places, mode="clip"), where=places >= 0)
         return frozen(policy.reshape(self.model.shape))
 
     def action(self, state: Any, step: int = 0) -> Hashable | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bellwork.draw.terminal import Styled
 from bellwork.errors import ModelError
-from bellwork.formats.files import replacing
+from bellwork.files import replacing
 from bellwork.model.base import Model
 from bellwork.model.numbers import as_count
 from bellwork.solving.solution import Solution
