@@ -5,6 +5,7 @@ import json
 import math
 import signal
 import statistics
+import subprocess
 import sys
 import tempfile
 from dataclasses import asdict, dataclass
@@ -15,7 +16,7 @@ import scipy.sparse as sp
 from measure import markdown, memory, reset_peak, timed
 from more_workloads import OTHER_FAMILIES
 from solvers import SOLVERS, Unsupported, bellwork, ended, first_pairs
-from workloads import FAMILIES, Pairs
+from workloads import FAMILIES, Pairs, grid, rubble
 
 TOL = 1e-6
 PATIENCE = 2  # a peer is stopped at this many times the fastest peer so far, plus a second
@@ -36,10 +37,7 @@ def verified_optimum(model: Pairs) -> np.ndarray:
     matrix = model.transitions.astype(np.longdouble)
     q = model.rewards + model.gamma * (matrix @ values) / (matrix @ np.ones_like(values))
     residual = abs(np.maximum.reduceat(q, first_pairs(model)) - values).max()
-    if model.gamma < 1:
-        steps = 1 / (1 - model.gamma)
-    else:  # the expected number of steps, bounded by way of what a step costs on average
-        steps = expected_steps(model, q, values)
+    steps = 1 / (1 - model.gamma) if model.gamma < 1 else expected_steps(model, q, values)
     assert residual * steps < TOL / 20, f"not verified: {residual} × {steps}"
     return values.astype(float)
 
@@ -90,14 +88,10 @@ def run_one(solver: str, path: Path, limit: float) -> Result:
 
 
 def warm_up_model(gamma: float) -> Pairs:
-    from workloads import grid, rubble
-
     return grid(rubble(40, 0.2, 0), 0, gamma=gamma, slip=0.2, step=-1)
 
 
 def run_apart(solver: str, path: Path, limit: float) -> Result | str:
-    import subprocess
-
     command = [sys.executable, __file__, "--one", solver, str(path), str(limit)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode == -signal.SIGALRM:
@@ -162,24 +156,19 @@ def main() -> None:
     for name in given.families or (OTHER_FAMILIES if given.others else FAMILIES):
         print(name, file=sys.stderr)
         results[name] = compare((FAMILIES | OTHER_FAMILIES)[name](given.seed))
-    heads = ["family", "bellwork, s", "fastest peer", "its s", "ratio", "MB, ours", "MB, its"]
+    heads = ["family", "bellwork, s", "fastest peer", "its s", "ratio", "MB: ours, its", "errors"]
     rows = [
         [
-            name,
-            f"{ours.seconds:.3f}",
-            peer_name,
-            f"{peer.seconds:.2f}",
+            *(name, f"{ours.seconds:.3f}", peer_name, f"{peer.seconds:.2f}"),
             f"{peer.seconds / ours.seconds:.1f}×",
-        ]
-        + [
-            f"{ours.megabytes:.0f}",
-            f"{peer.megabytes:.0f}",
-            f"{ours.error:.0e}",
-            f"{ours.first_call:.1f}",
+            f"{ours.megabytes:.0f}, {peer.megabytes:.0f}",
+            f"{ours.error:.0e}, {peer.error:.0e}",
         ]
         for name, (ours, peer_name, peer) in results.items()
     ]
-    print(markdown([*heads, "our error", "our first call, s"], rows))
+    print(markdown(heads, rows))
+    loading = statistics.median(ours.first_call for ours, _, _ in results.values())
+    print(f"\nLeft out: {loading:.1f} s to import bellwork and load its compiled kernels.")
     ratios = [peer.seconds / ours.seconds for ours, _, peer in results.values()]
     print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}×")
     if given.chart:

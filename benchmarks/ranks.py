@@ -19,20 +19,20 @@ def save_garnet(path, n_states):
     bw.save(bw.MDP.from_pairs(pairs.transitions, pairs.rewards, pairs.states, pairs.actions), path)
 
 
-def one_job(path, backend, repeats):
-    """Read the model and solve it, as the command does. Prints seconds and the highest peak."""
+def one_job(path, backend, task):
+    """Prints the highest peak of reading and solving; or the seconds to solve once it is read."""
     from mpi4py import MPI
+
+    model = bw.load(path, blocks=backend == "mpi" and task == "memory")
 
     def solved():
         MPI.COMM_WORLD.Barrier()
-        model = bw.load(path, blocks=True) if backend == "mpi" else bw.load(path)
         return bw.solve(model, gamma=0.99, backend=backend).policy
 
     solved()
-    peaks = MPI.COMM_WORLD.gather(memory())
-    seconds = best_time(solved, 0, int(repeats)) if int(repeats) else float("nan")
-    if peaks:
-        print(json.dumps([seconds, max(peaks)]))
+    found = MPI.COMM_WORLD.gather(memory() if task == "memory" else best_time(solved, 0, 5))
+    if found:
+        print(json.dumps(max(found)))
 
 
 def launch(ranks, *arguments):
@@ -50,9 +50,9 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "garnet.npz")
             apart(save_garnet, path, n_states)
-            launch(1, path, "mpi", 0)  # so that no timed or measured process compiles
-            (alone, whole), (two, _) = launch(1, path, "cpu", 4), launch(2, path, "mpi", 4)
-            _, share = launch(4, path, "mpi", 0)
+            alone, two = launch(1, path, "cpu", "time"), launch(2, path, "mpi", "time")
+            launch(2, path, "mpi", "memory")  # so that no measured process compiles
+            whole, share = launch(1, path, "cpu", "memory"), launch(4, path, "mpi", "memory")
         times = f"{alone:.2f}", f"{two:.2f}", f"{alone / two:.2f}×"
         rows.append(
             [f"{100 * n_states:,}", *times, f"{whole:,.0f}", f"{share:,.0f} ({share / whole:.0%})"]

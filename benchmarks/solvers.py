@@ -123,10 +123,10 @@ def ended(model: Pairs) -> np.ndarray:
 
 SOLVERS: dict[str, Callable[[Pairs, float], Call]] = {
     "bellwork": bellwork,
-    "QuantEcon, modified policy iteration": partial(quantecon, method="mpi"),
-    "QuantEcon, modified policy iteration, k=100": partial(quantecon, method="mpi", k=100),
+    "QuantEcon, MPI": partial(quantecon, method="mpi"),
+    "QuantEcon, MPI, k=100": partial(quantecon, method="mpi", k=100),
     "Storm": storm,
     "mdpsolver": mdpsolver,
-    "QuantEcon, policy iteration": partial(quantecon, method="pi"),
-    "QuantEcon, value iteration": partial(quantecon, method="vi"),
+    "QuantEcon, PI": partial(quantecon, method="pi"),
+    "QuantEcon, VI": partial(quantecon, method="vi"),
 }

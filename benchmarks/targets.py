@@ -175,7 +175,7 @@ def repeated():
         "queues": lambda count: workloads.queues(round(count**0.5 + 0.5), SEED, gamma=0.999),
         "inventory": lambda count: workloads.inventory(count, 30, SEED, gamma=0.999),
     }
-    peers = [name for name in SOLVERS if "QuantEcon" in name and "value" not in name]
+    peers = [name for name in SOLVERS if "QuantEcon" in name and "VI" not in name]
     rows = []
     for name, family in families.items():
         rows.append([name])

@@ -32,7 +32,9 @@ def assert_session(block):
             r"(?:.*\n)*" if line.strip() == "..." else re.escape(line.rstrip()) + r" *\n"
             for line in shown
         )
-        printed = re.sub(r"^Compiling .*\n", "", printed.rstrip() + "\n", flags=re.MULTILINE)
+        printed = re.sub(
+            r"^(Compiling|Solving:) .*\n", "", printed.rstrip() + "\n", flags=re.MULTILINE
+        )
         assert not shown or re.fullmatch("".join(lines), printed), f"{command}\n{printed}"
 
 

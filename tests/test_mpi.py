@@ -1,5 +1,6 @@
 """The mpi back end, under a real mpiexec."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from builders import random_model
+from command import run
 
 import bellwork as bw
 
@@ -49,3 +51,27 @@ def test_ctrl_c_leaves_a_checkpoint_for_any_number_of_ranks(tmp_path):
     assert (
         bw.solve(random_model(99, 2, 2), horizon=50, checkpoint=tmp_path / "copy").iterations <= 30
     )
+
+
+def test_the_command_reads_a_saved_model_in_blocks(tmp_path):
+    model = random_model(301, 3, 3, terminals=9).with_settings(start=5)
+    bw.save(model, tmp_path / "model.npz")
+    arguments = ["solve", tmp_path / "model.npz", "--gamma", 0.9, "--backend", "mpi"]
+    ran = launch(3, "-m", "bellwork", *arguments, "--json", "-o", tmp_path / "solved.npz")
+    found, expected = json.loads(ran.stdout), run(*arguments[:-2], "--json").json
+    assert found["policy"] == expected["policy"] and found["path"] == expected["path"]
+    assert found["q"]["300"] == {} and found["q"]["7"] == pytest.approx(
+        expected["q"]["7"], abs=1e-6
+    )
+    saved = bw.load(tmp_path / "solved.npz")
+    assert saved.values.tolist() == list(found["values"].values())
+    assert bw.solve(saved.model, gamma=0.9).start_value == expected["start_value"]
+    assert "301 states, 9 terminal" in launch(2, "-m", "bellwork", *arguments).stdout
+
+
+@pytest.mark.parametrize(
+    "flags", [["nothing.npz"], ["fire", "--gamma", 1], ["fire", "--gama", 1]], ids=str
+)
+def test_the_command_fails_with_one_message(flags):
+    ran = launch(3, "-m", "bellwork", "solve", *flags, "--backend", "mpi")
+    assert ran.returncode == 2 and ran.stderr.lower().count("error:") == 1

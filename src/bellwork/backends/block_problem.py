@@ -18,14 +18,15 @@ _NO_VALUES = np.empty(0)
 
 
 class BlockProblem(Problem):
-    """Takes over the table's successors, which must be by index in the whole model."""
+    """The block's successors are by index in the whole model; an `own` block's are overwritten."""
 
     def __init__(
-        self, ranks: Ranks, edges: Integers, table: Table, gamma: float, cancelled: float
+        self, ranks: Ranks, edges: Integers, block: Table, gamma: float, cancelled: float, own: bool
     ) -> None:
         self.ranks, self.edges, self.begin = ranks, edges, int(edges[ranks.number])
-        self.halo = Halo(ranks, edges, thawed(table.successor))
-        super().__init__(table, gamma, cancelled)
+        renumbered = thawed(block.successor) if own else np.empty_like(block.successor)
+        self.halo = Halo(ranks, edges, block, renumbered)
+        super().__init__(block._replace(successor=frozen(renumbered)), gamma, cancelled)
         self.whole_size = int(edges[-1])
         facts = self.width, cancelled, self.largest_reward, bool(self.row_ended.any())
         width, self.cancelled, self.largest_reward, can_end = ranks.greatest(*facts)

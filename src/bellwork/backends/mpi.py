@@ -38,7 +38,9 @@ def answer_with_ranks(model: Model, criterion: Defaults, guess: Floats | None, r
             block.table.with_rewards(0 - block.table.reward) if criterion.minimize else block.table
         )
         gamma = 1.0 if criterion.gamma is None else criterion.gamma
-        problem = BlockProblem(ranks, edges, table, gamma, block.cancelled)
+        problem = BlockProblem(
+            ranks, edges, table, gamma, block.cancelled, isinstance(model, Blocks)
+        )
         if isinstance(model, Blocks):
             return _answer_in_blocks(problem, block.action, criterion.horizon, guess, run)
         question = Question.of(model, criterion, exact=False)
@@ -46,10 +48,23 @@ def answer_with_ranks(model: Model, criterion: Defaults, guess: Floats | None, r
 
 
 def _block(model: Model, begin: int, end: int) -> Dynamics:
+    """The actions are right only for a model in blocks, and needed only then."""
     if isinstance(model, Blocks):
         return model.block(begin, end)._replace(paid=None)
-    table, pairs, _ = model.table.written_out(np.arange(begin, end))
-    return Dynamics(table, model.dynamics.action[pairs], None, model.dynamics.cancelled)
+    whole = model.table
+    if whole.is_shared:
+        return model.dynamics._replace(table=whole.written_out(np.arange(begin, end))[0])
+    first_pair = whole.first_pair[begin : end + 1]
+    first_outcome = whole.first_outcome[first_pair[0] : first_pair[-1] + 1]
+    outcomes = slice(first_outcome[0], first_outcome[-1])
+    table = Table.of(
+        first_pair - first_pair[0],
+        first_outcome - first_outcome[0],
+        whole.successor[outcomes],
+        whole.probability[outcomes],
+        whole.reward[first_pair[0] : first_pair[-1]],
+    )
+    return model.dynamics._replace(table=table)
 
 
 def _summed(ranks: Ranks, table: Table, begin: int) -> int:

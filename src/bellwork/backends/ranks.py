@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator
@@ -12,11 +13,11 @@ from mpi4py import MPI
 
 from bellwork.arrays import Array, Integers, starts_of
 from bellwork.errors import BellworkError, ModelError
+from bellwork.kernels.halo import mark_successors, renumber_successors
+from bellwork.kernels.table import Table
 from bellwork.kernels.threads import processes_here
 
 Result = TypeVar("Result")
-
-_ENTRIES_AT_ONCE = 1 << 20
 
 
 class Ranks:
@@ -33,14 +34,15 @@ class Ranks:
         except BellworkError as error:
             failure = (ModelError if isinstance(error, ModelError) else BellworkError)(str(error))
         except Exception as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            failure = BellworkError(
-                f"Rank {self.number} failed at {place.filename}, line {place.lineno}: {error!r}"
-            )
+            failure = BellworkError(self.describe(error))
         for found in self.world.allgather(failure):
             if found:
                 raise found
         return result
+
+    def describe(self, error: BaseException) -> str:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return f"Rank {self.number} failed at {place.filename}, line {place.lineno}: {error!r}"
 
     def greatest(self, *numbers: float) -> list[float]:
         """Each number's greatest among the ranks. A Ctrl-C on any rank is raised here, on all."""
@@ -74,9 +76,9 @@ def job() -> Iterator[Ranks]:
             yield ranks
         except (BellworkError, KeyboardInterrupt):  # every rank raises these at the same point
             raise
-        except BaseException:
+        except BaseException as error:
             if ranks.count > 1:
-                traceback.print_exc()
+                print(f"error: {ranks.describe(error)}", file=sys.__stderr__, flush=True)
                 ranks.world.Abort(1)
             raise
 
@@ -84,20 +86,17 @@ def job() -> Iterator[Ranks]:
 class Halo:
     """The values that a rank needs of other ranks' states. They follow its own in its arrays."""
 
-    def __init__(self, ranks: Ranks, edges: Integers, successor: Integers) -> None:
-        """Renumbers `successor` in place: the rank's own states first, then the others in order."""
+    def __init__(self, ranks: Ranks, edges: Integers, table: Table, renumbered: Integers) -> None:
+        """Fills `renumbered` with the successors: the rank's own states first, then the others."""
         begin, end = edges[ranks.number : ranks.number + 2].tolist()
-        parts = np.split(successor, range(_ENTRIES_AT_ONCE, len(successor), _ENTRIES_AT_ONCE))
         # Untouched pages of zeros cost nothing, so a block with near neighbours needs little here.
         number = np.zeros(edges[-1], np.uint32)
-        for part in parts:
-            number[part] = 1
+        mark_successors(table, number)
         number[begin:end] = 0
         self.states = np.flatnonzero(number)
         number[begin:end] = np.arange(end - begin)
         number[self.states] = end - begin + np.arange(len(self.states))
-        for part in parts:
-            number.take(part, out=part, mode="clip")
+        renumber_successors(table, number, renumbered)
 
         self._world, self._own = ranks.world, end - begin
         wanted = np.diff(np.searchsorted(self.states, edges))

@@ -8,11 +8,13 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
 from bellwork.draw.terminal import printable
 from bellwork.solving.driver import Progress
 
 SECONDS_BETWEEN_UPDATES = {True: 0.25, False: 10.0}  # on a terminal, and in a log
+_RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 _QUIET_SECONDS = 1.0
 _IN_ASCII = str.maketrans(
     {"↑": "^", "↓": "v", "←": "<", "→": ">", "↖": "7", "↗": "9", "↙": "1", "↘": "3"}
@@ -22,6 +24,11 @@ _IN_ASCII = str.maketrans(
 
 def prepare() -> None:
     """Show the library's notes, and spell out what the terminal's encoding lacks."""
+    rank = next(filter(None, map(os.environ.get, _RANK_VARIABLES)), "0")
+    if rank != "0" and ("--backend", "mpi") in pairwise(
+        " ".join(sys.argv).replace("=", " ").split()
+    ):
+        sys.stdout = sys.stderr = io.StringIO()  # the first rank speaks for all
     codecs.register_error("bellwork", _spell_out)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -2,14 +2,15 @@
 
 import contextlib
 from pathlib import Path
+from typing import Any
 
 import click
 
 from bellwork.cli import console
 from bellwork.cli.request import Request, digits_option, json_option, output_option, takes_request
 from bellwork.draw.text import report
-from bellwork.errors import ModelError
-from bellwork.solving.solution import Solution
+from bellwork.errors import ModelError, import_extra
+from bellwork.model.base import Model
 
 
 @click.command()
@@ -17,15 +18,39 @@ from bellwork.solving.solution import Solution
 @json_option
 @output_option("Also write the values, policy, ties and Q to a .csv, .xlsx, .json or .npz.")
 @digits_option
+@click.option("--backend", metavar="cpu|mpi|cuda", default="cpu", help="Where to solve.")
+@click.option("--checkpoint", metavar="FILE", help="Keep the progress here, and resume from it.")
+@click.option(
+    "--checkpoint-every", type=float, default=60.0, metavar="SECONDS", help="60 unless set."
+)
 @takes_request()
 def solve(
-    request: Request, q: bool, as_json: bool, output: Path | None, digits: int | None
+    request: Request, q: bool, as_json: bool, output: Path | None, digits: int | None, **where: Any
 ) -> None:
     """Find the optimal values, the policy and the path.
 
-    SOURCE is an example's name, or a model's file.
+    SOURCE is an example's name, a model's file, or gym:ID.
     """
-    solution = _solve_and_save(request, output) if output else request.solve()
+    is_first = True
+    if where["backend"] == "mpi":
+        import_extra("mpi4py", "mpi")
+        from bellwork.backends.ranks import job
+
+        if request.source.lower().endswith(".npz"):
+            request.settings["blocks"] = True
+        with job() as ranks:
+            is_first = ranks.number == 0
+            ranks.together(lambda: _prepare(request, output if is_first else None))
+    else:
+        _prepare(request, output)
+    solution = request.solve(**where)
+    if not is_first:
+        return
+    if output:
+        from bellwork.formats.saving import save
+
+        save(solution, output)
+        console.note(f"Wrote {output}")
     if as_json:
         from bellwork.formats.jsonfile import solution_json
 
@@ -34,15 +59,14 @@ def solve(
         print(report(solution, q=q, digits=digits, colour=console.wants_colour()))
 
 
-def _solve_and_save(request: Request, output: Path) -> Solution:
-    from bellwork.formats.saving import check_destination, save
+def _prepare(request: Request, output: Path | None) -> Model:
+    """Load the model, and refuse now what could not be written after a long solve."""
+    if output:
+        from bellwork.formats.saving import check_destination
 
-    with contextlib.suppress(OSError):  # unless both are files
-        if output.expanduser().samefile(Path(request.source).expanduser()):
-            raise ModelError(f"{output}: This would overwrite the model. Give -o another name.")
-    check_destination(output)
-    check_destination(output, request.model)
-    solution = request.solve()
-    save(solution, output)
-    console.note(f"Wrote {output}")
-    return solution
+        with contextlib.suppress(OSError):  # unless both are files
+            if output.expanduser().samefile(Path(request.source).expanduser()):
+                raise ModelError(f"{output}: This would overwrite the model. Give -o another name.")
+        check_destination(output)
+        check_destination(output, request.model)
+    return request.model

@@ -86,6 +86,11 @@ def report(
     return _Report(solution, digits, colour).text(q)
 
 
+def printed(solution: Solution) -> str:
+    """What `print` shows: the report, and the notes that the command gives on standard error."""
+    return "\n".join([report(solution), *map(printable, [*solution.model.notes, *solution.notes])])
+
+
 class _Report:
     def __init__(self, solution: Solution, digits: int | None, colour: bool) -> None:
         self.solution, self.model, self.colour = solution, solution.model, colour

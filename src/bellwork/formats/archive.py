@@ -8,11 +8,12 @@ import contextlib
 import json
 import math
 import os
+import shutil
 import struct
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -99,12 +100,13 @@ class SavedFile:
             require(zlib.crc32(array.data, checksum_so_far) == checksum, f"{name} has changed")
         return array.astype(dtype.newbyteorder("="), copy=False)
 
-    def column(self, name: str, dtype: Any, length: int) -> Array:
-        """A whole member that must have this length, and fit this type."""
+    def column(self, name: str, dtype: Any, length: int, part: range | None = None) -> Array:
+        """A member that must have this length, and fit this type; or a part of it."""
         member = self.member(name)
         fits = member.shape == (length,) and np.can_cast(member.dtype, dtype)
         require(fits, f"{name} must hold {length:,} entries of type {np.dtype(dtype)}")
-        return self.read(name).astype(dtype, copy=False)
+        part = range(length) if part is None else part
+        return self.read(name, part.start, part.stop).astype(dtype, copy=False)
 
     def read_json(self, name: str) -> Any:
         return json.loads(self.read(name).tobytes())
@@ -129,6 +131,14 @@ def write_archive(path: Path, header: Mapping[str, Any], members: Mapping[str, A
     arrays: dict[str, Any] = {name: np.ascontiguousarray(a) for name, a in members.items()}
     with path.open("wb") as file:
         np.savez(file, header=stamped, **arrays)
+
+
+def copy_members(source: Path, path: Path, names: Iterable[str]) -> None:
+    """Add to an archive those of these members that the source has, without holding them."""
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, "a") as new:
+        for name in sorted({f"{name}.npy" for name in names}.intersection(old.namelist())):
+            with old.open(name) as reading, new.open(name, "w", force_zip64=True) as writing:
+                shutil.copyfileobj(reading, writing, 1 << 20)
 
 
 def as_json(document: Any, **options: Any) -> Array:

@@ -25,7 +25,8 @@ def parse_toml(text: str, **overrides: Any) -> Grid:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ModelError(f"This is not valid TOML: {error}.") from None
+        hint = " Replace its non-breaking spaces with plain ones." * ("\xa0" in text)
+        raise ModelError(f"This is not valid TOML: {error}.{hint}") from None
     settings: dict[str, Any] = {}
     for key, value in document.items():
         name = key.lower().replace("-", "_")

@@ -2,16 +2,18 @@
 
 from collections.abc import Hashable, Sequence
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from bellwork.arrays import Array, Integers, frozen, owners_of
 from bellwork.errors import ModelError
-from bellwork.formats.archive import SavedFile, as_json, require
+from bellwork.formats.archive import SavedFile, as_json, open_saved, require
 from bellwork.formats.saved_origin import pack_origin, with_origin
 from bellwork.kernels.intake import SUM_TOLERANCE, Rows
-from bellwork.model.base import Defaults, Model
+from bellwork.model.base import Defaults, Dynamics, Model
+from bellwork.model.blocks import Blocks
 from bellwork.model.cells import FLOOR, MAX_WIND, Cell, Position, Settings, position
 from bellwork.model.checks import check_range, checked_dynamics
 from bellwork.model.grid import Grid, check_size
@@ -21,6 +23,15 @@ from bellwork.model.numbers import as_count, as_number
 Members: TypeAlias = dict[str, Array]
 
 MAX_ACTIONS = 100_000_000
+TABLE_MEMBERS = (
+    "first_pair",
+    "first_outcome",
+    "successor",
+    "probability",
+    "reward",
+    "action",
+    "paid",
+)
 
 
 def pack_model(model: Model) -> tuple[dict[str, Any], Members]:
@@ -43,17 +54,15 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Members]:
         legend = as_json([vars(cell) for cell in grid.legend], default=_plain)
         members |= {"kinds": grid.kinds, "legend": legend}
     if isinstance(model, MDP):
-        table, action, paid, cancelled = model.dynamics.explicit()
         header |= {"n_states": model.n_states, "n_actions": len(model.actions)}
-        header |= {"size": table.size, "cancelled": cancelled}
-        members |= {
-            "first_pair": table.first_pair.astype(np.int64),
-            "first_outcome": table.first_outcome.astype(np.int64),
-            "successor": table.successor,
-            "probability": table.probability,
-            "reward": table.reward,
-            "action": action,
-        } | ({} if paid is None else {"paid": paid})
+        if isinstance(model, Blocks) and model.file:  # its table is copied from there afterwards
+            header["size"] = model.size
+        else:
+            table, action, paid, _ = model.dynamics
+            header["size"] = table.size
+            pointers = table.first_pair.astype(np.int64), table.first_outcome.astype(np.int64)
+            arrays = zip(TABLE_MEMBERS, (*pointers, *table[2:5], action, paid), strict=True)
+            members |= {name: array for name, array in arrays if array is not None}
         for name, labels in (("states", model.states), ("actions", model.actions)):
             if labels != range(len(labels)):
                 members[name] = as_json(list(labels), default=_plain)
@@ -61,10 +70,10 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Members]:
     return header | facts, members | listed
 
 
-def unpack_model(saved: SavedFile) -> Model:
+def unpack_model(saved: SavedFile, in_blocks_from: Path | None = None) -> Model:
     header = saved.header
     require(header["model"] in ("grid", "mdp"), "it holds no known kind of model")
-    model = _grid(saved) if header["model"] == "grid" else _mdp(saved)
+    model = _grid(saved) if header["model"] == "grid" else _mdp(saved, in_blocks_from)
     model.defaults = unpack_criterion(header["defaults"])
     model.notes = tuple(map(str, header["notes"]))
     count = saved.member("start_state").shape[0]
@@ -127,39 +136,67 @@ def _step(given: Any) -> Position:
     return down, right
 
 
-def _mdp(saved: SavedFile) -> MDP:
-    states, actions = unpack_labels(saved, "states"), unpack_labels(saved, "actions")
-    size = as_count(saved.header["size"], "The size", len(states), len(states) + 1)
-    n_pairs, n_outcomes = (saved.member(name).shape[0] for name in ("action", "successor"))
-    first_pair = _pointers(saved, "first_pair", size, n_pairs)
-    require(first_pair[len(states)] == n_pairs, "the end has actions")
-    action = frozen(saved.column("action", np.int64, n_pairs))
-    check_range(action, "action", len(actions))
-    rows = Rows(
-        _pointers(saved, "first_outcome", n_pairs, n_outcomes),
-        frozen(saved.column("successor", np.uint32, n_outcomes)),
-        frozen(saved.column("probability", np.float64, n_outcomes)),
-        size,
+def _mdp(saved: SavedFile, file: Path | None) -> MDP:
+    """The whole model; or, given its `file`, one that reads blocks from there on request."""
+    labels = unpack_labels(saved, "states"), unpack_labels(saved, "actions")
+    size = as_count(saved.header["size"], "The size", len(labels[0]), len(labels[0]) + 1)
+
+    def block(begin: int, end: int) -> Dynamics:
+        assert file
+        with open_saved(file) as again:
+            return _block(again, range(begin, end), size, labels)
+
+    model = (
+        Blocks(block, *labels, size, file)
+        if file
+        else MDP(_block(saved, range(size), size, labels), *labels)
     )
-    name, length = ("paid", n_outcomes) if "paid" in saved else ("reward", n_pairs)
-    rewards: dict[str, Any] = {name: saved.column(name, np.float64, length)}
-    owners = frozen(owners_of(first_pair))
-    dynamics = checked_dynamics(
-        rows, owners, action, labels=(states, actions), in_place=True, **rewards
-    )
-    require(dynamics, "a state's actions are out of order")
-    assert dynamics is not None
-    model = MDP(dynamics, states, actions)
     if "grid" in saved.header:
         return model.drawn_on(_grid(saved), list(map(_step, saved.header["directions"])))
     return model
 
 
-def _pointers(saved: SavedFile, name: str, n_rows: int, n_entries: int) -> Integers:
-    first = saved.column(name, np.int64, n_rows + 1)
-    in_order = first[0] == 0 and first[-1] == n_entries and np.all(first[:-1] <= first[1:])
-    require(in_order, f"{name} does not rise from 0 to {n_entries:,}")
-    return frozen(first)
+def _block(
+    saved: SavedFile,
+    states: range,
+    size: int,
+    labels: tuple[Sequence[Hashable], Sequence[Hashable]],
+) -> Dynamics:
+    n_pairs, n_outcomes = (saved.member(name).shape[0] for name in ("action", "successor"))
+    first_pair, pairs = _pointers(saved, "first_pair", states, size, n_pairs)
+    first_outcome, outcomes = _pointers(saved, "first_outcome", pairs, n_pairs, n_outcomes)
+    owners = owners_of(first_pair)
+    owners += states.start
+    require(owners.max(initial=0) < len(labels[0]), "the end has actions")
+    action = frozen(saved.column("action", np.int64, n_pairs, pairs))
+    check_range(action, "action", len(labels[1]))
+    successor = frozen(saved.column("successor", np.uint32, n_outcomes, outcomes))
+    probability = frozen(saved.column("probability", np.float64, n_outcomes, outcomes))
+    name, *extent = (
+        ("paid", n_outcomes, outcomes) if "paid" in saved else ("reward", n_pairs, pairs)
+    )
+    rewards: dict[str, Any] = {name: saved.column(name, np.float64, *extent)}  # type: ignore[arg-type]
+    rows = Rows(first_outcome, successor, probability, size)
+    dynamics = checked_dynamics(
+        rows, frozen(owners), action, labels=labels, block=states, in_place=True, **rewards
+    )
+    require(dynamics, "a state's actions are out of order")
+    assert dynamics is not None
+    return dynamics
+
+
+def _pointers(
+    saved: SavedFile, name: str, rows: range, n_rows: int, n_entries: int
+) -> tuple[Integers, range]:
+    """Where these rows begin, counted from the first of them; and the entries that they hold."""
+    first = saved.column(name, np.int64, n_rows + 1, range(rows.start, rows.stop + 1))
+    entries = range(first[0], first[-1])
+    starts_well = entries.start >= 0 if rows.start else entries.start == 0
+    ends_well = entries.stop <= n_entries if rows.stop < n_rows else entries.stop == n_entries
+    rises = starts_well and ends_well and np.all(first[:-1] <= first[1:])
+    require(rises, f"{name} does not rise from 0 to {n_entries:,}")
+    first -= entries.start
+    return frozen(first), entries
 
 
 def _plain(label: Any) -> Any:

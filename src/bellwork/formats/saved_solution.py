@@ -10,6 +10,7 @@ from bellwork.arrays import Floats
 from bellwork.formats.archive import SavedFile, as_json, require
 from bellwork.formats.saved_model import Members, unpack_criterion
 from bellwork.model.base import Model
+from bellwork.model.mdp import MDP
 from bellwork.model.numbers import as_count, as_number
 from bellwork.solving import precise
 from bellwork.solving.answer import Answer
@@ -80,14 +81,16 @@ def _for_numpy(solution: Solution) -> Members:
     members = {"values": solution.values.astype(float, copy=False), "policy": solution.policy}
     if solution.average:
         members["bias"] = solution.bias.astype(float, copy=False)
-    is_grid = model.layout is model
-    if is_grid or model.n_states * len(model.actions) <= 10 * len(model.table.reward) + 10**6:
+    if (
+        not isinstance(model, MDP)
+        or model.n_states * len(model.actions) <= 10 * model.n_pairs + 10**6
+    ):
         members |= {"q": solution.q.astype(float, copy=False), "is_best": solution.is_best}
     else:  # states have actions of their own, and the full table would be nearly all gaps
         pairs = solution.pairs(np.arange(model.n_states))
         members |= {"pair_q": pairs.q.astype(float, copy=False), "pair_is_best": pairs.is_best}
     names = {"action_names": list(map(str, model.actions))}
-    if not is_grid:
+    if isinstance(model, MDP):
         names["state_names"] = model.names(np.arange(model.n_states))
     for title, listed in names.items():
         if max(map(len, listed), default=0) <= MAX_NAME_WIDTH:

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from bellwork.errors import ModelError
-from bellwork.formats.archive import open_saved, write_archive
 from bellwork.files import replacing
+from bellwork.formats.archive import copy_members, open_saved, write_archive
 from bellwork.formats.jsonfile import solution_json
 from bellwork.formats.results import write_csv
 from bellwork.formats.results_xlsx import check_fits, write_xlsx
-from bellwork.formats.saved_model import pack_model, unpack_model
+from bellwork.formats.saved_model import TABLE_MEMBERS, pack_model, unpack_criterion, unpack_model
 from bellwork.formats.saved_solution import pack_solution, unpack_solution
 from bellwork.model.base import Model
+from bellwork.model.blocks import Blocks
 from bellwork.solving.solution import Solution
 
 SUFFIXES = (".csv", ".xlsx", ".json", ".npz")
@@ -56,11 +57,18 @@ def check_destination(path: str | os.PathLike[str], model: Model | None = None) 
         check_fits(model)
 
 
-def read_saved(path: Path, **settings: Any) -> Model | Solution:
-    """What was saved. Settings would void a solution, so with any, the result is its model."""
+def read_saved(path: Path, blocks: bool = False, **settings: Any) -> Model | Solution:
+    """What was saved. Settings would void a solution, so with any, the result is its model.
+
+    With `blocks`, a general model's transitions stay in the file until they are needed.
+    """
     with open_saved(path) as saved:
-        model = unpack_model(saved)
-        solution = unpack_solution(saved, model) if "solution" in saved.header else None
+        model = unpack_model(saved, path.resolve() if blocks else None)
+        solution = None
+        if "solution" in saved.header and blocks:
+            model.defaults = unpack_criterion(saved.header["solution"]["criterion"])
+        elif "solution" in saved.header:
+            solution = unpack_solution(saved, model)
     if solution and not settings:
         return solution
     return model_of(solution or model).with_settings(**settings)
@@ -77,8 +85,11 @@ def model_of(subject: Model | Solution) -> Model:
 
 
 def _write_saved(subject: Model | Solution, path: Path) -> None:
-    header, members = pack_model(subject.model if isinstance(subject, Solution) else subject)
+    model = subject.model if isinstance(subject, Solution) else subject
+    header, members = pack_model(model)
     if isinstance(subject, Solution):
         header["solution"], results = pack_solution(subject)
         members |= results
     write_archive(path, header, members)
+    if isinstance(model, Blocks) and model.file:
+        copy_members(model.file, path, TABLE_MEMBERS)

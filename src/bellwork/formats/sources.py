@@ -28,6 +28,7 @@ READERS = {
 # Keywords that only one reader takes: its module, and its sources in words.
 _PARTICULAR = {
     "sheet": ("tables", "a spreadsheet"),
+    "blocks": ("saving", "a saved .npz"),
     "metres": ("ros", "a ROS map's .yaml file"),
     "seed": ("gym_import", "a gym: source"),
     "step_limit": ("gym_import", "a gym: source"),

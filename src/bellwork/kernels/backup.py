@@ -118,7 +118,11 @@ def follow(
 
     Returns the least and greatest change.
     """
-    if not len(places) and not len(table.pattern) and len(table.reward) == len(table.first_pair) - 1:
+    if (
+        not len(places)
+        and not len(table.pattern)
+        and len(table.reward) == len(table.first_pair) - 1
+    ):
         # The fewer instructions a state takes, the more of their scattered reads overlap.
         for state in range(widened(begin), end):
             updated[state] = action_value(table, gamma, values, state, state, 0.0)
@@ -126,7 +130,9 @@ def follow(
         for state in range(widened(begin), end):
             first, stop = pairs_of(table, state)
             pair = widened(first + places[state]) if len(places) else first
-            updated[state] = action_value(table, gamma, values, state, pair, 0.0) if first < stop else 0.0
+            updated[state] = (
+                action_value(table, gamma, values, state, pair, 0.0) if first < stop else 0.0
+            )
     low, high = math.inf, -math.inf
     for state in range(widened(begin), end):
         first, stop = pairs_of(table, state)

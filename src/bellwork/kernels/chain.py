@@ -67,7 +67,7 @@ def row_sum(chain: Chain, x: Floats, row: int) -> float:
         total += near + (weight[at + 2] * x[column[at + 2]] + weight[at + 3] * x[column[at + 3]])
         at = widened(at + GROUP)
         if at >= end:
-            return total
+            return total  # type: ignore[no-any-return]
 
 
 @inline

@@ -1,11 +1,13 @@
 """A model that is read or built a block of states at a time, so no process need hold it all."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
-from bellwork.arrays import Flags, frozen
+from bellwork.arrays import Flags, Integers, frozen
 from bellwork.errors import ModelError
 from bellwork.model.base import Dynamics
 from bellwork.model.mdp import MDP
@@ -16,7 +18,8 @@ MAX_STATES = 2**32 - 2
 
 class Blocks(MDP):
     """`block(begin, end)` gives a row for each of those states, with successors by their index in
-    the whole model. `size` counts the unnamed end too, if there is one.
+    the whole model. `size` counts the unnamed end too, if there is one. `file` is the saved
+    model that it reads, if any.
     """
 
     def __init__(
@@ -25,24 +28,30 @@ class Blocks(MDP):
         states: Sequence[Hashable],
         actions: Sequence[Hashable],
         size: int,
+        file: Path | None = None,
     ) -> None:
         super().__init__(None, states, actions)
         if size > MAX_STATES:
             raise ModelError(f"A model has at most {MAX_STATES:,} states.")
-        self.block, self.size = block, size
+        self.block, self.size, self.file = block, size, file
 
     @cached_property
     def dynamics(self) -> Dynamics:
         """The whole model, for whatever cannot work in blocks."""
         return self.block(0, self.size)
 
-    def pieces(self) -> Iterator[Dynamics]:
-        for begin in range(0, self.n_states, STATES_AT_ONCE):
-            yield self.block(begin, min(begin + STATES_AT_ONCE, self.n_states))
+    @cached_property
+    def action_counts(self) -> Integers:
+        edges = pairwise([*range(0, self.n_states, STATES_AT_ONCE), self.n_states])
+        return np.concatenate([np.diff(self.block(*span).table.first_pair) for span in edges])
 
     @cached_property
     def is_terminal(self) -> Flags:
-        return frozen(np.concatenate([np.diff(d.table.first_pair) == 0 for d in self.pieces()]))
+        return frozen(self.action_counts == 0)
+
+    @property
+    def n_pairs(self) -> int:
+        return int(self.action_counts.sum())
 
     def __repr__(self) -> str:
         return f"MDP({self.n_states:,} states, in blocks)"

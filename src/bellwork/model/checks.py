@@ -77,8 +77,7 @@ def checked_dynamics(
     if max(n_outcomes, len(block)) > MAX_ENTRIES:
         raise ModelError(f"A model in one process holds at most {MAX_ENTRIES:,} transitions.")
     first_pair, action = np.empty(len(block) + 1, np.uint32), np.empty(n_pairs, np.int32)
-    given = paid if reward is None else reward
-    assert given is not None
+    given: Any = paid if reward is None else reward
     tasks: list[Callable[[], Any]] = [
         lambda: group_pairs(rows, pair_states, pair_actions, block.start, first_pair, action),
         lambda: (given if in_place else given.copy(), _first_faulty(given)),

@@ -162,6 +162,10 @@ class MDP(Model):
         return {index: chance / total for index, chance in chances.items() if chance}
 
     @property
+    def n_pairs(self) -> int:
+        return len(self.table.reward)
+
+    @property
     def layout(self) -> "Grid | None":
         return self._layout
 
@@ -185,7 +189,10 @@ class MDP(Model):
             if isinstance(number, numbers.Integral) and 0 <= int(number) < self.n_states:
                 return int(number)
         else:
-            for key in (tuple(state) if isinstance(state, list) else state, str(state)):
+            as_tuple = "({})".format(
+                ", ".join(part.strip() for part in str(state).strip("()").split(","))
+            )
+            for key in (tuple(state) if isinstance(state, list) else state, str(state), as_tuple):
                 if isinstance(key, Hashable) and key in self._state_indices:
                     return self._state_indices[key]
         if self._layout is not None and not isinstance(state, numbers.Integral):
@@ -206,6 +213,6 @@ class MDP(Model):
 
     def __repr__(self) -> str:
         return (
-            f"MDP({self.n_states:,} states, {len(self.table.reward):,} state-action pairs, "
+            f"MDP({self.n_states:,} states, {self.n_pairs:,} state-action pairs, "
             f"{len(self.table.successor):,} transitions)"
         )

@@ -139,14 +139,8 @@ def _request(
     if not isinstance(model, Model):
         raise ModelError(f"Give a Grid or an MDP, not {type(model).__name__}. See bellwork.load.")
     model = model.with_settings(**settings)
-    if exact and (
-        np.count_nonzero(model.is_state) > precise.MAX_EXACT_STATES
-        or model.table.work > precise.MAX_EXACT_OUTCOMES
-    ):
-        raise ModelError(
-            f"Exact answers are for models of up to {precise.MAX_EXACT_STATES:,} states and "
-            f"{precise.MAX_EXACT_OUTCOMES:,} transitions. Leave out exact, and set a small tol."
-        )
+    if exact:
+        precise.check_exact_size(model)
     return model, criterion_of(model, *criterion)
 
 

@@ -8,9 +8,11 @@ from fractions import Fraction
 import numpy as np
 
 from bellwork.arrays import Flags, Floats, Integers, owners_of
+from bellwork.errors import ModelError
 from bellwork.kernels.backup import action_values
 from bellwork.kernels.intake import ROUNDING
 from bellwork.kernels.table import Table
+from bellwork.model.base import Model
 from bellwork.solving.driver import Run
 from bellwork.solving.elimination import Eliminated, Number, OutOfTime
 from bellwork.solving.problem import Problem
@@ -20,6 +22,14 @@ MAX_EXACT_OUTCOMES = 100_000
 EXACT_SECONDS = 120
 MAX_DECIMAL_OUTCOMES = 3_000_000
 DECIMAL_SECONDS = 30
+
+
+def check_exact_size(model: Model) -> None:
+    if np.count_nonzero(model.is_state) > MAX_EXACT_STATES or model.table.work > MAX_EXACT_OUTCOMES:
+        raise ModelError(
+            f"Fractions are for models of up to {MAX_EXACT_STATES:,} states and "
+            f"{MAX_EXACT_OUTCOMES:,} transitions. Leave out exact."
+        )
 
 
 def pair_values(table: Table, gamma: Number, values: Floats) -> Floats:

@@ -238,6 +238,8 @@ class Solution:
             verb = "whose total falls" if self.minimize else "whose total grows"
             return f"it can reach a loop {verb} without end"
         verb = "costing" if self.minimize else "losing"
+        if self.model.layout is self.model and self.method != "evaluation":
+            return f"it has no sure way to a terminal, and goes on {verb} for ever"
         return f"{who} has some chance of going on for ever from there, {verb} as it goes"
 
     def _signed(self, maximised: Floats) -> Floats:
@@ -280,9 +282,9 @@ class Solution:
         return Induction(Question.of(self.model, self.criterion, self.exact), self.horizon or 0)
 
     def __str__(self) -> str:
-        from bellwork.draw.text import report
+        from bellwork.draw.text import printed
 
-        return report(self)
+        return printed(self)
 
     def _repr_html_(self) -> str:
         from bellwork.draw.notebook import solution_html

@@ -63,7 +63,7 @@ class Board:
         else:
             self.criterion = criterion_of(self.model, **overrides)
         if self.exact:
-            _check_exact_size(self.model)
+            precise.check_exact_size(self.model)
         self.question = Question.of(self.model, self.criterion, self.exact)
         self.gamma: Any = self.question.gamma
         self.policy = self._named(policy)
@@ -204,15 +204,6 @@ def differs(new: Any, old: Any) -> Any:
     if new.dtype == object:
         return (new != old) & (new == new)
     return ~np.isclose(new, old, rtol=TIE, atol=0, equal_nan=True)
-
-
-def _check_exact_size(model: Model) -> None:
-    most, widest = precise.MAX_EXACT_STATES, precise.MAX_EXACT_OUTCOMES
-    if np.count_nonzero(model.is_state) > most or model.table.work > widest:
-        raise ModelError(
-            f"Fractions are for models of up to {most:,} states and {widest:,} transitions. "
-            "Leave out exact."
-        )
 
 
 def _as_array(values: Any, shapes: list[tuple[int, ...]]) -> Floats:
