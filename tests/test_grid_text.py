@@ -31,6 +31,9 @@ FIRE = ". . . G\n. # . X\nS . . .\n"
         "\n\n  " + FIRE.replace("\n", "\n\n  "),
         FIRE.replace("G", "+1").replace("X", "−1,0").replace(".", "_"),
         FIRE.rstrip(),
+        FIRE.replace("X", "–1").replace("G", "1"),
+        FIRE.replace(" ", "\t\t"),
+        "| . | . | . | G |\n| . | # | . | X |\n| S | . | . | . |",
     ],
     ids=repr,
 )
@@ -55,6 +58,11 @@ def test_numbers_are_terminals():
         ("a.grid", "S . G\n. .\n", [], "line 2, column 4: this row has 2 cells"),
         ("a.grid", "S.G\n\n....\n", [], "line 3, column 4: this row has 4 cells"),
         ("a.grid", "S . G\n. ? .\n", [], "line 2, column 3: '?' is not a kind of cell"),
+        ("a.grid", "S,,.,G\n.,#,,X", [], "line 1, column 3: this cell is empty"),
+        ("a.grid", ";S;G\n.;.;", [], "line 1, column 1: this cell is empty"),
+        ("a.grid", "S\t\t.\tG\n.\t#\t\tX", [], "line 1, column 3: this cell is empty"),
+        ("a.grid", "#####\n#S G#\n#####", [], "Put spaces between all cells or none"),
+        ("a.grid", "S..+1\n.#.-1", [], "line 1, column 4: '+' is no cell. For numbers, put"),
         ("a.grid", "S nan G", [], "line 1, column 3: 'nan' is not"),
         ("a.grid", "S 1e999", [], "line 1, column 3: a reward must be"),
         ("a.grid", "S . 1,000", [], "thousands or a decimal"),
@@ -83,6 +91,24 @@ def test_one_message_names_the_fault(name, text, flags, said, tmp_path):
     ran = run("solve", tmp_path / name, *flags)
     assert (ran.code, ran.out, ran.err.count("\n")) == (2, "", 1)
     assert said in ran.err and name in ran.err
+
+
+@pytest.mark.parametrize("name", ["a.grid", "a.csv"])
+def test_zeros_in_place_of_floor_get_a_note(name, tmp_path):
+    (tmp_path / name).write_text("0,0,0,G\n0,#,0,X\nS,0,0,0\n")
+    assert "Each 0 is a terminal" in run("solve", tmp_path / name).err
+    (tmp_path / name).write_text("0,.,.,G\n.,#,.,X\nS,.,.,.\n")
+    assert "Each 0" not in run("solve", tmp_path / name).err
+
+
+def test_a_map_past_the_limit_is_refused_at_its_first_row():
+    with pytest.raises(bw.ModelError, match="The limit is 400,000,000 cells"):
+        bw.Grid.from_text("." * 20_001 + "\n?" * 20_000)
+
+
+def test_a_long_run_of_digits_is_refused_without_backtracking():
+    with pytest.raises(bw.ModelError, match="is not a kind of cell"):
+        bw.Grid.from_text("S " + "1" * 300_000 + "?")
 
 
 def test_a_flag_overrides_the_file():

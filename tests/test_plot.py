@@ -309,7 +309,7 @@ def test_the_command_never_draws_over_its_map(tmp_path):
     ("arguments", "message"),
     [
         ("fire -o a.bmp", ".png, .svg, .pdf or .gif"),
-        ("fire -o nowhere/a.png", "cannot write"),
+        ("fire -o nowhere/a.png", "There is no folder"),
         ("fire --kind sweps", "Did you mean 'sweeps'?"),
         ("fire --q -o a.gif", "A GIF animates the sweeps"),
         ("fire --q --kind graph", "Give one"),

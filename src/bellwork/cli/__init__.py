@@ -2,13 +2,18 @@
 
 import importlib
 import os
+import shlex
 import sys
+from pathlib import Path
+from typing import NoReturn
 
 import click
 
 from bellwork import __version__
 from bellwork.cli import console
 from bellwork.errors import BellworkError, NotConverged, suggestion
+from bellwork.formats.examples import SUMMARIES
+from bellwork.formats.sources import is_gym
 
 # Each is a module here with a command of the same name.
 COMMANDS = (
@@ -24,7 +29,7 @@ COMMANDS = (
     "examples",
 )
 
-BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
+BAD_INPUT, NOT_CONVERGED, INTERRUPTED, CLOSED_PIPE = 2, 3, 130, 141
 
 
 class _Commands(click.Group):
@@ -35,10 +40,14 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
-            ctx.fail(f"There is no command {cmd_name!r}.{suggestion(cmd_name, COMMANDS)}")
+            hint = suggestion(cmd_name, COMMANDS)
+            if cmd_name in SUMMARIES or Path(cmd_name).suffix or is_gym(cmd_name):
+                hint = f" To solve it, run: bellwork solve {shlex.quote(cmd_name)}"
+            ctx.fail(f"There is no command {cmd_name!r}.{hint}")
         command: click.Command = getattr(
             importlib.import_module(f"bellwork.cli.{cmd_name}"), cmd_name
         )
+        command.short_help = (command.help or "").partition("\n")[0]  # or Click cuts it short
         return command
 
     def invoke(self, ctx: click.Context) -> None:
@@ -47,6 +56,8 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             console.note("Interrupted.")
             ctx.exit(INTERRUPTED)
+        except BrokenPipeError as error:  # Click would exit with 1, which is a wrong table
+            _stop_for(error)
 
 
 @click.group(
@@ -75,8 +86,12 @@ def main() -> None:
         console.note("error: There is not enough memory for this model.")
         sys.exit(BAD_INPUT)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush again
-        if isinstance(error, BrokenPipeError):
-            sys.exit(1)
-        console.note(f"error: {error.filename or 'standard output'}: {error.strerror or error}.")
-        sys.exit(BAD_INPUT)
+        _stop_for(error)
+
+
+def _stop_for(error: OSError) -> NoReturn:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush again
+    if isinstance(error, BrokenPipeError):
+        sys.exit(CLOSED_PIPE)
+    console.note(f"error: {error.filename or 'standard output'}: {error.strerror or error}.")
+    sys.exit(BAD_INPUT)

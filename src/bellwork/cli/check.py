@@ -7,6 +7,7 @@ import click
 
 from bellwork.cli import console
 from bellwork.cli.request import SOLVER_FLAGS, Request, json_option, output_option, takes_request
+from bellwork.formats.destination import check_distinct
 from bellwork.formats.jsonfile import dumps
 from bellwork.learning import grading
 from bellwork.learning.grade_report import grade_json, grade_text
@@ -47,10 +48,14 @@ def check(
     TABLE is a .npy, CSV or JSON file, or a typed grid of numbers or arrows; - is standard input.
     Exits with 0 if the table is right, 1 if it is wrong, and 2 if it cannot be read.
     """
+    if output is not None:
+        check_distinct(output, table, "table")
+        request.check_output(output)
     given = sys.stdin.read().removeprefix("\ufeff") + "\n" if table == "-" else table
     grade = grading.check(request.model, given, kind=kind, tol=tol, everywhere=everywhere)
     if output is not None:
         grade.plot(output)
+        console.note(f"Wrote {output}")
     if as_json:
         console.write_bytes([dumps(grade_json(grade)), b"\n"])
     else:

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
+from pathlib import Path
 
 from bellwork.draw.terminal import printable
 from bellwork.solving.driver import Progress
@@ -29,6 +30,9 @@ def prepare() -> None:
         " ".join(sys.argv).replace("=", " ").split()
     ):
         sys.stdout = sys.stderr = io.StringIO()  # the first rank speaks for all
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # it was closed before the command began
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     codecs.register_error("bellwork", _spell_out)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -67,6 +67,8 @@ def learn(
         from bellwork.plotting.canvas import SUFFIXES, check_suffix
 
         check_suffix(output, (*SUFFIXES, ".npy"))
+    if output is not None:
+        request.check_output(output)
     seeds = (1 if learner.NETWORK in names else 5) if seeds is None else seeds
     trainings = []
     for name in names:
@@ -81,6 +83,8 @@ def learn(
             np.save(file, trainings[0].q)
     elif output is not None:
         trainings[0].plot(output, *trainings[1:])
+    if output is not None:
+        console.note(f"Wrote {output}")
     if as_json:
         console.write_bytes([dumps(training_json(trainings)), b"\n"])
     else:

@@ -42,15 +42,14 @@ def plot(
 ) -> None:
     """Draw the values and the policy, Q, the sweeps or the state graph.
 
-    SOURCE is an example's name, or a model's file. It prints the name of the file it wrote.
+    SOURCE is an example's name, a model's file, or gym:ID. It prints the picture's name.
     """
     from bellwork.plotting import figures
 
     if q and kind not in (None, "q"):
         raise ModelError(f"--q and --kind {kind} ask for different pictures. Give one.")
     output = output or _unused_name(request.source)
-    if output.exists() and Path(request.source).exists() and output.samefile(request.source):
-        raise ModelError(f"{output}: this is the map being read. Give the picture another name.")
+    request.check_output(output)
     options |= request.solver_options
     options["policy"] = presenting.read_policy_flag(options["policy"])
     options["in_place"] = options["in_place"] or None

@@ -16,7 +16,7 @@ format_option = click.option(
     "--format",
     "form",
     metavar="NAME",
-    help="One of text, markdown, latex (a piece to paste) and latex-document (a whole file).",
+    help="One of text, markdown, html, latex (a piece to paste) and latex-document (a whole file).",
 )
 policy_option = click.option(
     "--policy",

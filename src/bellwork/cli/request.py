@@ -14,6 +14,7 @@ import click
 
 from bellwork.cli import console
 from bellwork.errors import ModelError
+from bellwork.formats.destination import check_distinct, check_writable
 from bellwork.formats.sources import is_gym, load_model
 from bellwork.model.base import Model
 from bellwork.solving.api import solve
@@ -67,6 +68,12 @@ class Request:
         model = load_model(self.source, **self.settings)
         console.note(*model.notes)
         return model
+
+    def check_output(self, output: Path) -> None:
+        """Refuse an -o that cannot be written, or that the model was read from."""
+        check_writable(output)
+        check_distinct(output, self.source, "model")
+        check_distinct(output, getattr(self.model, "image_file", None), "map's image")
 
     def solve(self, **options: Any) -> Solution:
         model = self.model

@@ -1,6 +1,5 @@
 """`bellwork solve`."""
 
-import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import click
 from bellwork.cli import console
 from bellwork.cli.request import Request, digits_option, json_option, output_option, takes_request
 from bellwork.draw.text import report
-from bellwork.errors import ModelError, import_extra
+from bellwork.errors import import_extra
 from bellwork.model.base import Model
 
 
@@ -64,9 +63,7 @@ def _prepare(request: Request, output: Path | None) -> Model:
     if output:
         from bellwork.formats.saving import check_destination
 
-        with contextlib.suppress(OSError):  # unless both are files
-            if output.expanduser().samefile(Path(request.source).expanduser()):
-                raise ModelError(f"{output}: This would overwrite the model. Give -o another name.")
         check_destination(output)
+        request.check_output(output)
         check_destination(output, request.model)
     return request.model

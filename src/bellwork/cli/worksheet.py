@@ -8,6 +8,7 @@ import click
 from bellwork.cli import console
 from bellwork.cli.request import Request, digits_option, output_option, takes_request
 from bellwork.errors import ModelError
+from bellwork.formats.destination import check_writable
 from bellwork.teach import worksheets
 
 MAX_COPIES = 1_000
@@ -19,7 +20,7 @@ MAX_COPIES = 1_000
 @click.option("--sweeps", default=2, metavar="K", help="How many sweeps to ask for; 2 unless set.")
 @click.option("--title", default="Value iteration", metavar="TEXT", help="The sheet's title.")
 @click.option("--solution", is_flag=True, help="Print the solution, not the exercise.")
-@click.option("--format", "form", metavar="NAME", help="markdown (unless set), latex or text.")
+@click.option("--format", "form", metavar="NAME", help="markdown unless set; latex, html or text.")
 @output_option("Write the exercise to a .md or .tex file, and NAME-solution beside it.")
 @click.option(
     "--copies",
@@ -53,7 +54,11 @@ def worksheet(
     if solution:
         raise ModelError("With -o the solution is written too, beside it. Leave out --solution.")
     options["format"] = worksheets.format_of(output, form)
-    for each, path in _sheets(seed, output, copies):
+    sheets = _sheets(seed, output, copies)
+    for _, path in sheets:
+        for file in (path, path.with_stem(f"{path.stem}-solution")):
+            (request.check_output if "model" in options else check_writable)(file)
+    for each, path in sheets:
         written = worksheets.worksheet(seed=each, **options).save(path)
         console.note("Wrote {} and {}".format(*written))
 

@@ -14,7 +14,7 @@ _TOML_KEYS = (*SETTING_NAMES, "map", "legend", "horizon", "average", "minimize")
 
 
 def read_map(path: Path, **settings: Any) -> Grid:
-    return Grid.from_text(read_text(path), **settings)
+    return drawn_grid(read_text(path), **settings)
 
 
 def read_toml(path: Path, **settings: Any) -> Grid:
@@ -46,4 +46,13 @@ def parse_toml(text: str, **overrides: Any) -> Grid:
         settings.pop("average", None)
     if overrides.get("average"):
         settings.pop("horizon", None)
-    return Grid.from_text(drawing, **(settings | overrides))
+    return drawn_grid(drawing, **(settings | overrides))
+
+
+def drawn_grid(text: str, /, **settings: Any) -> Grid:
+    """Many people write 0 for floor, and here it is a terminal."""
+    grid = Grid.from_text(text, **settings)
+    symbols = {cell.symbol for cell in grid.legend}
+    if "+0" in symbols and "." not in symbols:
+        return grid.with_notes("Each 0 is a terminal that pays 0. For floor, write . in its place.")
+    return grid

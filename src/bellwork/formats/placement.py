@@ -1,6 +1,7 @@
 """Where a map lies in the world: from cells to metres, and back."""
 
 import math
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from bellwork.arrays import Flags
@@ -65,17 +66,21 @@ class PlacedGrid(Grid):
     """A grid that knows where it lies."""
 
     placement: Placement
+    image_file: Path | None = None
+    in_metres = False  # whether the user gave places as x,y
 
     @classmethod
-    def of(cls, grid: Grid, placement: Placement) -> Self:
+    def of(cls, grid: Grid, placement: Placement, **more: Any) -> Self:
         placed = cls.__new__(cls)
-        vars(placed).update(vars(grid), placement=placement)
+        vars(placed).update(vars(grid), placement=placement, **more)
         return placed
 
     def with_settings(self, **settings: Any) -> "PlacedGrid":
-        if settings.pop("metres", False):
+        if metres := settings.pop("metres", False):
             cells = self.placement.in_cells(settings, self.is_state.reshape(self.shape))
             is_default = self.settings.step_reward == -1
             settings = ({"step_reward": -self.placement.resolution} if is_default else {}) | cells
         changed = super().with_settings(**settings)
-        return self if changed is self else self.of(changed, self.placement)
+        if changed is self and not metres:
+            return self
+        return self.of(changed, self.placement, in_metres=self.in_metres or bool(metres))

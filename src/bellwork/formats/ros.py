@@ -29,7 +29,8 @@ def read_ros(path: Path, *, metres: bool = False, **settings: Any) -> PlacedGrid
         raise ModelError("origin must be three numbers, [x, y, yaw].")
     x, y, yaw = (_number(part, "origin", -1e12, 1e12) for part in origin)
     resolution = _number(fields["resolution"], "resolution", 1e-9, 1e9)
-    kinds = _classified(_image(path.parent, fields["image"]), fields)
+    image_file = _image_file(path.parent, fields["image"])
+    kinds = _classified(_pixels(image_file), fields)
     placement = Placement(kinds.shape, resolution, x, y, yaw)
     notes = [
         "Cells of {:g} m: {:,} free, {:,} occupied, {:,} unknown (taken as walls).".format(
@@ -40,7 +41,8 @@ def read_ros(path: Path, *, metres: bool = False, **settings: Any) -> PlacedGrid
         settings = {"step_reward": -resolution} | placement.in_cells(settings, kinds == FREE)
         if yaw:
             notes.append(f"Positions allow for the origin's yaw of {yaw:g} rad.")
-    return PlacedGrid.of(navigation_grid(kinds, notes, settings), placement)
+    grid = navigation_grid(kinds, notes, settings)
+    return PlacedGrid.of(grid, placement, image_file=image_file, in_metres=bool(metres))
 
 
 def _fields(text: str) -> dict[str, Any]:
@@ -90,16 +92,20 @@ def _one_of(text: Any, name: str, choices: Any) -> str:
     return text.lower()
 
 
-def _image(folder: Path, name: Any) -> Pixels:
+def _image_file(folder: Path, name: Any) -> Path:
     if not isinstance(name, str) or not name.isprintable():
         raise ModelError("image must be the name of a file.")
     path = folder / name.replace("\\", "/")
     if not path.is_file():
         raise ModelError(f"Its image, {path}, is not there. Give a path from this file's folder.")
+    return path
+
+
+def _pixels(path: Path) -> Pixels:
     try:
         return read_pixels(path)
     except ModelError as error:
-        raise ModelError(f"{name}: {error}") from None
+        raise ModelError(f"{path.name}: {error}") from None
 
 
 def _classified(pixels: Pixels, fields: dict[str, Any]) -> Integers:

@@ -8,6 +8,7 @@ from typing import Any
 from bellwork.errors import ModelError
 from bellwork.files import replacing
 from bellwork.formats.archive import copy_members, open_saved, write_archive
+from bellwork.formats.destination import check_writable
 from bellwork.formats.jsonfile import solution_json
 from bellwork.formats.results import write_csv
 from bellwork.formats.results_xlsx import check_fits, write_xlsx
@@ -45,14 +46,10 @@ def save(subject: Model | Solution, path: str | os.PathLike[str]) -> None:
 
 def check_destination(path: str | os.PathLike[str], model: Model | None = None) -> None:
     """Refuse now what could not be written after a long solve."""
-    suffix, target = Path(path).suffix.lower(), Path(path).expanduser().resolve()
+    suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise ModelError(f"{path}: End the name in one of {', '.join(SUFFIXES)}.")
-    if not target.parent.is_dir():
-        raise ModelError(f"{path}: There is no folder {str(target.parent)!r}. Create it first.")
-    is_locked = target.exists() and not (target.is_file() and os.access(target, os.W_OK))
-    if is_locked or not os.access(target.parent, os.W_OK | os.X_OK):
-        raise ModelError(f"{path}: This cannot be written to. Choose another name or folder.")
+    check_writable(path)
     if suffix == ".xlsx" and model:
         check_fits(model)
 

@@ -1,6 +1,7 @@
 """`load`: from whatever names a model, to the model."""
 
 import importlib
+import itertools
 import os
 import re
 from pathlib import Path
@@ -24,6 +25,10 @@ READERS = {
     ".yaml": ("ros", "read_ros"),
     ".yml": ("ros", "read_ros"),
     **dict.fromkeys(_IMAGES, ("images", "read_image")),
+}
+_CURES = {
+    **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "Save it as .xlsx or .csv."),
+    ".npy": "To grade a table, name its model first: bellwork check SOURCE TABLE.",
 }
 # Keywords that only one reader takes: its module, and its sources in words.
 _PARTICULAR = {
@@ -71,13 +76,20 @@ def is_gym(source: object) -> bool:
 
 def _read(path: Path, settings: dict[str, Any]) -> Any:
     if not path.is_file():
-        hint = suggestion(path, examples.SUMMARIES) or " `bellwork examples` lists the examples."
+        hint = suggestion(path.name, [*examples.SUMMARIES, *_models_in(path.parent)])
+        hint = hint or " `bellwork examples` lists the examples."
         if re.fullmatch(r"[\w-]+-v[0-9]+", str(path)):
             hint = f" For a Gymnasium environment, write {GYM_PREFIX}{path}."
         raise ModelError(f"There is no such file or example.{hint}")
     if path.suffix.lower() not in READERS:
-        raise ModelError(f"A model's file ends in one of {', '.join(READERS)}. Rename it.")
+        cure = _CURES.get(path.suffix.lower(), "If it is one of these, rename it.")
+        raise ModelError(f"A model's file ends in one of {', '.join(READERS)}. {cure}")
     return _call(*READERS[path.suffix.lower()], path, settings)
+
+
+def _models_in(folder: Path) -> list[str]:
+    names = itertools.islice(folder.glob("*"), 2_000)
+    return [file.name for file in names if file.suffix.lower() in READERS and file.is_file()]
 
 
 def _call(module: str, function: str, source: str | Path, settings: dict[str, Any]) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 from bellwork.arrays import Integers
 from bellwork.errors import ModelError, suggestion
 from bellwork.model.cells import FLOOR, MAX_WIND, STEPS, WALL, Cell, Position, position, terminal
+from bellwork.model.grid import check_size
 from bellwork.model.numbers import as_count, as_number
 
 START = Cell("S")
@@ -17,8 +18,9 @@ _BUILT_IN = {".": FLOOR, "_": FLOOR, "F": FLOOR, "#": WALL, "S": START} | {
     cell.symbol: cell for cell in map(terminal, (1.0, -1.0, 0.0))
 }
 _LEGEND_KEYS = ("reward", "terminal", "wall", "jump", "send", "wind")
-_NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
-_AMBIGUOUS_NUMBER = re.compile(r"[-+−]?[1-9][0-9]{0,2},[0-9]{3}")
+_NUMBER = re.compile(r"[-+−–]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_AMBIGUOUS_NUMBER = re.compile(r"[-+−–]?[1-9][0-9]{0,2},[0-9]{3}")
+_PLAIN = str.maketrans("−–,", "--.")
 
 
 class _Kinds(dict[str, int]):
@@ -47,8 +49,15 @@ class _Kinds(dict[str, int]):
                 f"{token!r} could be thousands or a decimal. Write it without a comma."
             )
         if _NUMBER.fullmatch(token):
-            reward = as_number(float(token.replace("−", "-").replace(",", ".")), "a reward")
+            reward = as_number(float(token.translate(_PLAIN)), "a reward")
             return Cell(f"{reward:+}".removesuffix(".0"), terminal=True, reward=reward)
+        if token in ("+", "-", "−", "–"):
+            raise ModelError(f"{token!r} is no cell. For numbers, put spaces between all cells.")
+        if all(symbol in self.legend or symbol.upper() in _BUILT_IN for symbol in token):
+            raise ModelError(
+                f"{token[:20]!r} is several cells, in a map that has spaces. Put spaces between "
+                "all cells or none, and write . for floor."
+            )
         raise ModelError(
             f"{token[:20]!r} is not a kind of cell. Use . for floor, # for a wall, S for the "
             "start, and G, X, H or a number for a terminal; or define it in a legend."
@@ -70,11 +79,13 @@ def parse_map(
     lines = {number: line for number, line in numbered if line.strip(" \t\xa0,;")}
     if not lines:
         raise ModelError("The map is empty. Draw one, such as:  S . . G")
-    token = _token_pattern(list(lines.values()), legend)
+    token = _token_pattern(lines, legend)
     known, rows = _Kinds(legend), list[Integers]()
     for number, line in lines.items():
         rows.append(_read_row(line, number, token, known))
-        if len(rows[-1]) != len(rows[0]):
+        if len(rows) == 1:
+            check_size((len(lines), len(rows[0])))
+        elif len(rows[-1]) != len(rows[0]):
             ends = [found.start() for found in token.finditer(line)] + [len(line.rstrip())]
             raise ModelError(
                 f"line {number}, column {ends[min(len(rows[0]), len(rows[-1]))] + 1}: this row has "
@@ -88,18 +99,39 @@ def parse_map(
     return kinds, known.cells, places.of("S")
 
 
-def _token_pattern(lines: list[str], legend: Mapping[str, Any]) -> re.Pattern[str]:
+def _token_pattern(numbered: dict[int, str], legend: Mapping[str, Any]) -> re.Pattern[str]:
     """What a cell looks like in this map: separated by a mark, by spaces, or not at all."""
+    lines = numbered.values()
     for mark in ";|,":
         if mark not in legend and all(mark in line for line in lines):
             spaced_inside = re.compile(rf"[^\s{mark}]\s+[^\s{mark}]")
             if not any(map(spaced_inside.search, lines)):
+                _refuse_empty_cells(numbered, mark)
                 return re.compile(rf"[^\s{mark}]+")
+    if len({line.count("\t") for line in lines}) == 1:  # as pasted from a spreadsheet
+        _refuse_empty_cells(numbered, "\t")
     is_spaced = any(len(line.split(maxsplit=1)) > 1 for line in lines)
     is_one_column = any(
-        line.strip()[0] in "+-−" and _NUMBER.fullmatch(line.strip()) for line in lines
+        line.strip()[0] in "+-−–" and _NUMBER.fullmatch(line.strip()) for line in lines
     )
     return re.compile(r"\S+" if is_spaced or is_one_column else r"\S")
+
+
+def _refuse_empty_cells(lines: dict[int, str], mark: str) -> None:
+    """Skipping one would shift its row. A margin, and tabs alike in every row, shift nothing."""
+    if not any(map(re.compile(rf"(?:^|[{mark}]) *[{mark}]").search, lines.values())):
+        return
+    fields = {number: line.rstrip(f" \t\xa0{mark}").split(mark) for number, line in lines.items()}
+    empty = {n: {k for k, text in enumerate(row) if not text.strip()} for n, row in fields.items()}
+    allowed = set.intersection(*empty.values())
+    if mark != "\t":
+        allowed = {k for place, k in enumerate(sorted(allowed)) if k == place}
+    for number, places in empty.items():
+        if places - allowed:
+            column = sum(len(text) + 1 for text in fields[number][: min(places - allowed)]) + 1
+            raise ModelError(
+                f"line {number}, column {column}: this cell is empty. Write . for floor."
+            )
 
 
 def _read_row(line: str, number: int, token: re.Pattern[str], known: _Kinds) -> Integers:

@@ -16,6 +16,7 @@ from bellwork.arrays import Flags, Floats, Integers
 from bellwork.draw import shading
 from bellwork.draw.shading import MUTED, PATH, Window, fixed_colour, ink_on
 from bellwork.errors import ModelError
+from bellwork.formats.placement import PlacedGrid, Placement
 from bellwork.model.base import Model
 from bellwork.plotting.canvas import SMALL_SIZE, FittedText, length_in_points, points_per_unit
 
@@ -159,9 +160,23 @@ class Board:
             room = max(int(cells * self.points / (22 if self.has_numbers else 55)), 2)
             axis.set_major_locator(MaxNLocator(room, integer=True, steps=[1, 2, 5], min_n_ticks=1))
         axes.ticklabel_format(useOffset=False, style="plain")
+        if isinstance(self.grid, PlacedGrid) and self.grid.in_metres:
+            self._tick_in_metres(self.grid.placement)
         axes.tick_params(length=0, colors=MUTED, labelsize=SMALL_SIZE - 1.5)
         axes.spines[:].set(visible=not self.has_tiles, color=shading.WALL)
         axes.grid(False)
+
+    def _tick_in_metres(self, placement: Placement) -> None:
+        if placement.yaw:  # the map's rows and columns do not run along x and y
+            return
+        (x, y), size = placement.metres((0, 0)), placement.resolution
+        for axis, first, step in ((self.axes.xaxis, x, size), (self.axes.yaxis, y, -size)):
+            low, high = sorted(first + step * np.asarray(axis.get_view_interval()))
+            room = max(int((high - low) / size * self.points / 70), 2)
+            ticks = np.asarray(MaxNLocator(room, steps=[1, 2, 5]).tick_values(low, high))
+            ticks = ticks[(ticks > low - size / 1e6) & (ticks < high + size / 1e6)]
+            labels = [f"{round(tick, 9):z.10g} m".replace("-", "−") for tick in ticks]
+            axis.set_ticks((ticks - first) / step, labels)
 
 
 def centred_arrow(stoutness: float = 1.15) -> Floats:

@@ -96,8 +96,10 @@ def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
     suffix = check_suffix(path)
     # A PNG's time goes on compressing it, and the higher levels gain little on a speckled map.
     options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if suffix == ".png" else {}
+    drawn = io.BytesIO()  # Matplotlib's PDF writer hides a full disk behind an error of its own
+    figure.savefig(drawn, format=suffix[1:], dpi="figure", **options)
     with replacing(path) as scratch:
-        figure.savefig(scratch, format=suffix[1:], dpi="figure", **options)
+        scratch.write_bytes(drawn.getbuffer())
 
 
 def set_title(axes: Axes, title: str, size: float = LABEL_SIZE + 1) -> None:

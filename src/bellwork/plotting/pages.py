@@ -121,7 +121,7 @@ def solution(page: Page, solved: Solution, kind: str, start: object, has_path: b
     write = short_numbers(shaded, page.digits, solved.error_bound) if has_numbers else None
     route = solved.route(start) if has_path else None
     draw_solution(board, solved, values, Look(scale, write), route, shaded)
-    if not board.has_numbers:
+    if not board.has_numbers and np.isfinite(shaded).any():
         add_colourbar(board.axes, scale, label)
     return page.finish(board.axes, title, subtitle, board.key.values())
 

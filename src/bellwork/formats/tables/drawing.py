@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from bellwork.errors import ModelError
+from bellwork.formats.gridfile import drawn_grid
 from bellwork.formats.tables.header import WANTED
 from bellwork.formats.tables.numbers import Notation, read_number
 from bellwork.model.grid import Grid
@@ -50,7 +51,7 @@ def read_drawing(rows: Iterable[list[str]], settings: dict[str, Any], origin: st
             "around those that are filled in."
         )
     text = "\n".join(" ".join(map(symbols.__getitem__, row)) for row in cells.values())
-    return Grid.from_text(text, **settings).with_notes(*notes)
+    return drawn_grid(text, **settings).with_notes(*notes)
 
 
 def _is_word(cell: str) -> bool:
