@@ -120,6 +120,14 @@ def test_a_map_in_metres_is_drawn_in_metres():
     assert "0 m" not in ticks(bw.load("room.yaml"))[0]
 
 
+def test_a_plan_in_metres_is_written_in_metres(tmp_path):
+    assert run("solve", "room.yaml", "--metres", "--goal", "0,2", "-o", "plan.csv").code == 0
+    lines = (tmp_path / "plan.csv").read_text().splitlines()
+    assert lines[0].startswith("state,row,column,x,y,value,")
+    assert lines[1].startswith('"0,0",0,0,-1.75,4.75,')
+    assert lines[-1].startswith('"7,11",7,11,3.75,1.25,')
+
+
 def test_no_colour_bar_where_no_value_is_finite():
     figure = bw.plot(bw.Grid.from_mask(np.ones((60, 60), bool), gamma=1, step_reward=-1))
     assert not figure.axes[0].child_axes

@@ -23,8 +23,11 @@ class Placement(NamedTuple):
 
     def metres(self, cell: Any) -> tuple[float, float]:
         """The centre of a cell."""
-        row, column = position(cell, self.shape)
-        point = complex(column + 0.5, self.shape[0] - row - 0.5) * self._step
+        return self.centres(*position(cell, self.shape))
+
+    def centres(self, row: Any, column: Any) -> tuple[Any, Any]:
+        """The x and y of a cell's centre, or of arrays of them."""
+        point = (column + 0.5 + 1j * (self.shape[0] - row - 0.5)) * self._step
         return self.x + point.real, self.y + point.imag
 
     def cell(self, point: Any, role: str = "The point") -> Position:
@@ -60,6 +63,11 @@ class Placement(NamedTuple):
     @property
     def _step(self) -> complex:
         return self.resolution * complex(math.cos(self.yaw), math.sin(self.yaw))
+
+
+def placement_in_metres(model: object) -> Placement | None:
+    """Where a map lies, if its user works in metres."""
+    return model.placement if isinstance(model, PlacedGrid) and model.in_metres else None
 
 
 class PlacedGrid(Grid):

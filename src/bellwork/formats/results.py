@@ -11,6 +11,7 @@ import orjson
 
 from bellwork.arrays import Array, Floats, Integers, owners_of
 from bellwork.formats import jsonfile
+from bellwork.formats.placement import placement_in_metres
 from bellwork.model.base import EXIT
 from bellwork.solving.solution import Pairs, Solution
 
@@ -37,9 +38,11 @@ class Decisions:
         self.solution, self.model = solution, solution.model
         self.actions = list(map(str, self.model.actions))
         self.is_wide = len(self.actions) <= MAX_Q_COLUMNS
+        self.placement = placement_in_metres(self.model)
         self.titles = [
             "state",
             *(["row", "column"] if self.model.layout else []),
+            *(["x", "y"] if self.placement else []),
             *(["gain", "bias"] if solution.average else ["value"]),
             "policy",
             "best_actions",
@@ -55,7 +58,10 @@ class Decisions:
                 continue
             columns: list[Texts | Array] = [Texts(model.names(states))]
             if model.layout:
-                columns.append(np.column_stack(np.divmod(states, model.layout.shape[1])))
+                cells = np.divmod(states, model.layout.shape[1])
+                columns.append(np.column_stack(cells))
+                if self.placement:
+                    columns.append(np.column_stack(self.placement.centres(*cells)).round(12))
             columns.append(np.column_stack([table.ravel()[states] for table in tables]))
             chosen, codes = np.unique(solution.policy.ravel()[states], return_inverse=True)
             columns.append(Texts([self.actions[a] if a >= 0 else "" for a in chosen], codes))

@@ -16,7 +16,7 @@ from bellwork.arrays import Flags, Floats, Integers
 from bellwork.draw import shading
 from bellwork.draw.shading import MUTED, PATH, Window, fixed_colour, ink_on
 from bellwork.errors import ModelError
-from bellwork.formats.placement import PlacedGrid, Placement
+from bellwork.formats.placement import Placement, placement_in_metres
 from bellwork.model.base import Model
 from bellwork.plotting.canvas import SMALL_SIZE, FittedText, length_in_points, points_per_unit
 
@@ -160,8 +160,8 @@ class Board:
             room = max(int(cells * self.points / (22 if self.has_numbers else 55)), 2)
             axis.set_major_locator(MaxNLocator(room, integer=True, steps=[1, 2, 5], min_n_ticks=1))
         axes.ticklabel_format(useOffset=False, style="plain")
-        if isinstance(self.grid, PlacedGrid) and self.grid.in_metres:
-            self._tick_in_metres(self.grid.placement)
+        if placement := placement_in_metres(self.grid):
+            self._tick_in_metres(placement)
         axes.tick_params(length=0, colors=MUTED, labelsize=SMALL_SIZE - 1.5)
         axes.spines[:].set(visible=not self.has_tiles, color=shading.WALL)
         axes.grid(False)
