@@ -222,3 +222,22 @@ def test_it_compiles_where_no_folder_is_writable(tmp_path):
         text=True,
     )
     assert ran.stdout == "-600.0\n", ran.stderr
+
+
+@pytest.mark.parametrize(("side", "holes"), [(50, 0.1), (40, 0.15)])
+def test_an_undiscounted_lake_where_one_can_wander_almost_for_ever(side, holes):
+    cells = np.argwhere(np.random.default_rng(1).random((side, side)) < holes).tolist()
+    terminals = dict.fromkeys(set(map(tuple, cells)) - {(0, 0)}, 0) | {(side - 1, side - 1): 1}
+    lake = bw.Grid.from_mask(np.ones((side, side), bool), terminals, slip=2 / 3, gamma=1)
+    solution = bw.solve(lake)
+    # Discounting can only lower these values, and hardly does so this near to 1.
+    below = bw.solve(lake, gamma=1 - 1e-13, tol=1e-7).value((0, 0))
+    assert solution.error_bound <= 1e-6
+    assert -2e-6 < solution.value((0, 0)) - below < 2e-6
+
+
+def test_one_wide_row_does_not_spoil_the_bound():
+    rows = [("start", "go", f"s{k}", 1 / 2000, 0) for k in range(2000)]
+    rows += [(f"s{k}", "stay", f"s{k}", 1, 1e12 * (k % 2)) for k in range(2000)]
+    solution = bw.solve(bw.MDP.from_rows(rows), gamma=0.5)
+    assert abs(solution.value("start") - 0.5e12) <= solution.error_bound < 0.1

@@ -36,6 +36,7 @@ def prepare(backend: str, criterion: Defaults, exact: bool, run: Run) -> None:
             f"The {backend} back end solves discounted and finite-horizon models in floats. "
             f"For {asked}, leave out backend."
         )
+    run.is_method_named = True
     if run.method is auto:
         run.method = modified_policy_iteration
     if run.method not in (modified_policy_iteration, value_iteration):

@@ -6,18 +6,18 @@ from bellwork.arrays import Flags, Floats, Integers
 from bellwork.kernels.backup import action_value, backup
 from bellwork.kernels.incoming import Incoming, links_into, source_of
 from bellwork.kernels.runtime import Kernel, inline
-from bellwork.kernels.table import Table, marks_of, outcomes_of, pairs_of, successor_of
+from bellwork.kernels.table import Table, is_marked, outcomes_of, pairs_of, set_mark, successor_of
 
 UNREACHED = 2**31 - 1
+_FORGET_AFTER = 4096
 LOCAL_TIE = 2.0**-30  # values this close, for their size, may tie; a far larger reward is no excuse
 
 
 @inline
 def _leads_to(table: Table, eligible: Flags, state: int, target: int) -> bool:
     first, end = pairs_of(table, state)
-    mark = marks_of(table, eligible, state) - first
     for pair in range(first, end):
-        if eligible[mark + pair]:
+        if is_marked(table, eligible, state, first, pair):
             for outcome in outcomes_of(table, pair):
                 if successor_of(table, state, outcome) == target:
                     return True
@@ -34,11 +34,13 @@ def search_back(
     distance: Integers,
     queue: Integers,
     count: int,
+    forgets: bool,
 ) -> int:
     """Search breadth first from each run of seeds of equal rank in turn, by eligible actions.
 
     With `eligible` empty, every link counts. The states found join the `count` already in `queue`,
-    each at a greater distance than those. Returns the new count.
+    each at a greater distance than those. Returns the new count. A search that `forgets` keeps only
+    the end of the queue, and so touches little of it.
     """
     seed = 0
     while seed < len(seeds):
@@ -50,6 +52,10 @@ def search_back(
                 count += 1
             seed += 1
         while head < count:
+            if forgets and head > _FORGET_AFTER + 4 * (count - head):
+                for place in range(count - head):
+                    queue[place] = queue[head + place]
+                head, count = 0, count - head
             target = queue[head]
             head += 1
             first, end = links_into(incoming, target)
@@ -82,10 +88,9 @@ def mark_best(
         if place >= 0:
             size = abs(centre) + abs(table.reward[first + place])
             cutoff = best - max(least_window, min(window, LOCAL_TIE * size))
-            mark = marks_of(table, eligible, state) - first
             for pair in range(first, stop):
                 value = action_value(table, gamma, values, state, pair, centre)
-                eligible[mark + pair] = value >= cutoff
+                set_mark(table, eligible, state, first, pair, value >= cutoff)
 
 
 @Kernel
@@ -105,17 +110,16 @@ def steer(
     undecided = 0
     for state in range(begin, end):
         first, stop = pairs_of(table, state)
-        mark = marks_of(table, eligible, state) - first
         place, options = -1, 0
         for pair in range(first, stop):
-            if eligible[mark + pair]:
+            if is_marked(table, eligible, state, first, pair):
                 options += 1
                 if place < 0 or promise[pair] > promise[first + place]:
                     place = pair - first
         if options > 1 and len(distance):
             closest = math.inf
             for pair in range(first, stop):
-                if eligible[mark + pair]:
+                if is_marked(table, eligible, state, first, pair):
                     ahead = _distance_after(table, distance, state, pair)
                     richer = ahead == closest and promise[pair] > promise[first + place]
                     if ahead < closest or richer:
@@ -141,9 +145,9 @@ def best_promises(table: Table, eligible: Flags, promise: Floats, begin: int, be
     """The greatest promise among the eligible actions of each state from `begin` on."""
     for state in range(begin, begin + len(best)):
         first, end = pairs_of(table, state)
-        mark, greatest = marks_of(table, eligible, state) - first, -math.inf
+        greatest = -math.inf
         for pair in range(first, end):
-            if eligible[mark + pair]:
+            if is_marked(table, eligible, state, first, pair):
                 greatest = max(greatest, promise[pair])
         best[state - begin] = greatest
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellwork.arrays import Flags, Floats, Integers, frozen, gather_runs, starts_of
+from bellwork.arrays import Array, Flags, Floats, Integers, frozen, gather_runs, starts_of
 from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES, inline
 
 NO_PATTERNS = frozen([], np.uint16)
@@ -138,11 +138,19 @@ def outcomes_of(table: Table, pair: int) -> range:
 
 
 @inline
-def marks_of(table: Table, marks: Flags, state: int) -> int:
-    """Where the state's own begin in an array with a mark for each action of each state."""
+def is_marked(table: Table, marks: Array, state: int, first: int, pair: int) -> bool:
+    """Marks are a flag for each pair; or, where rows are shared, a byte of them for each state."""
     if len(table.pattern):
-        return state * (len(marks) // len(table.pattern))
-    return widened(table.first_pair[state])
+        return bool(widened(marks[state]) >> (pair - first) & 1)
+    return bool(marks[pair])
+
+
+@inline
+def set_mark(table: Table, marks: Array, state: int, first: int, pair: int, mark: bool) -> None:
+    if len(table.pattern):
+        marks[state] = widened(marks[state]) | mark << (pair - first)
+    else:
+        marks[pair] = mark
 
 
 @inline

@@ -151,7 +151,7 @@ def _run(
         raise ModelError("tol must be above 0. For no error at all, use exact.")
     if max_iterations is not None:
         as_count(max_iterations, "max_iterations", 1)
-    return Run(METHODS[method], float(tol), max_iterations, progress)
+    return Run(METHODS[method], float(tol), max_iterations, progress, method != "auto")
 
 
 def _guess(model: Model, warm_start: Any, criterion: Defaults) -> Floats:

@@ -48,7 +48,7 @@ def solve_average(question: Question, run: Run) -> Answer:
         and len(table.successor) <= precise.MAX_EXACT_OUTCOMES
     ):
         return _solve_in_fractions(table, question.cancelled, run)
-    if answer and answer.error_bound <= ROUNDING_LIMITED * abs(answer.values).max():
+    if answer and answer.error_bound <= ROUNDING_LIMITED * abs(table.reward).max():
         return answer
     raise run.failure("The model mixes too slowly for float64", "Raise tol.")
 

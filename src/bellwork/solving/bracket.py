@@ -14,7 +14,7 @@ from bellwork.kernels.intake import ROUNDING
 from bellwork.solving.driver import Run, Stalled, converge
 from bellwork.solving.graph import collapse, end_components, plateaus
 from bellwork.solving.methods.auto import auto
-from bellwork.solving.problem import Problem, Residual
+from bellwork.solving.problem import Problem, Residual, relative_rounding
 
 MOST_ROUNDS = 7
 HOPELESS_GAP = 1e4  # times the bound that is wanted
@@ -40,7 +40,9 @@ def measured_advantages(problem: Problem, values: Floats) -> tuple[Floats, Float
     """Each pair's advantage, and a bound on its rounding error. The table must be explicit."""
     advantage, error = np.empty(len(problem.table.reward)), np.empty(len(problem.table.reward))
     advantages(problem.table, problem.gamma, values, advantage, error)
-    return advantage, (error + problem.cancelled) * problem.relative_rounding
+    return advantage, (error + problem.cancelled) * relative_rounding(
+        np.diff(problem.table.first_outcome)
+    )
 
 
 def bracket(

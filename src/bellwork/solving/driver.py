@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from bellwork.arrays import Floats
 from bellwork.errors import NotConverged
 from bellwork.solving.checkpoint import Checkpoint, Position, Stage
@@ -49,6 +51,7 @@ class Run:
     tol: float = 1e-6
     max_iterations: int | None = None
     progress: Callable[[Progress], None] | None = None
+    is_method_named: bool = False  # by the user or a back end, so that no other is tried
     checkpoint: Checkpoint | None = None
     iterations: int = 0
     error_bound: float = math.inf
@@ -73,6 +76,12 @@ class Run:
             self.progress(Progress(self.iterations, self.error_bound, self.seconds))
         if self.max_iterations is not None and self.iterations >= self.max_iterations:
             raise self.failure(f"The limit of {self.iterations:,} iterations was hit", "Raise it.")
+
+    def too_slow(self, sweeps: int) -> NotConverged:
+        return self.failure(
+            f"After {sweeps:,} sweeps, the limit of {DEFAULT_ITERATIONS:,} would not be enough",
+            "Use the method auto on the cpu back end, or set max_iterations.",
+        )
 
     def failure(self, cause: str, cure: str) -> NotConverged:
         proven = "no error bound"
@@ -108,33 +117,33 @@ def converge(
                 stage.reach(Position(values))
             if residual is not None:
                 if not residual.size + residual.scale < math.inf:
-                    break
+                    raise Stalled
                 run.error_bound = bound(residual) if bound else run.error_bound
                 if values is not None and residual.size <= attainable(residual):
                     run.iterations += 1
                     return values, residual
                 if run.max_iterations is None and sweeps >= forecast_at:
-                    _forecast(problem, run, sweeps, earlier, residual.size, attainable(residual))
+                    if _is_hopeless(problem, sweeps, earlier, residual.size, attainable(residual)):
+                        is_users_choice = method is run.method and run.is_method_named
+                        raise run.too_slow(sweeps) if is_users_choice else Stalled
                     forecast_at, earlier = 2 * sweeps, residual.size
             elif values is not None and bound and (run.is_last or time.monotonic() > measure_at):
                 run.error_bound = bound(problem.sweep(values))
                 measure_at = time.monotonic() + SECONDS_UNMEASURED
             run.tick()
-        else:  # the method gave up, which is no failure if only rounding is left
-            if values is not None and residual and residual.size <= NEAR_ROUNDING * residual.scale:
-                return values, problem.sweep(values)
+        if values is not None:  # the method gave up, which is no failure if only rounding is left
+            residual = problem.sweep(values)
+            if (
+                residual.size <= NEAR_ROUNDING * residual.scale < math.inf
+                and np.isfinite(values[~problem.doomed]).all()
+            ):
+                return values, residual
     raise Stalled
 
 
-def _forecast(
-    problem: Problem, run: Run, sweeps: int, earlier: float, now: float, goal: float
-) -> None:
-    """Give up if the last half of the work shows that the default limit will not be enough."""
+def _is_hopeless(problem: Problem, sweeps: int, earlier: float, now: float, goal: float) -> bool:
+    """Whether the last half of the work shows that the default limit will not be enough."""
     if earlier == math.inf or sweeps < 2 * problem.depth:
-        return
+        return False
     rate = math.log(earlier / now) / (sweeps / 2)
-    if rate * (DEFAULT_ITERATIONS - sweeps) < math.log(now / goal):
-        raise run.failure(
-            f"After {sweeps:,} sweeps, the limit of {DEFAULT_ITERATIONS:,} would not be enough",
-            "Use the method auto or policy_iteration, or set max_iterations.",
-        )
+    return rate * (DEFAULT_ITERATIONS - sweeps) < math.log(now / goal)

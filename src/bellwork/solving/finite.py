@@ -35,8 +35,11 @@ class Proof:
 
     def policy(self, goals: Callable[[], list[Flags]] | None = None) -> Integers:
         """The greedy policy where it is sure to get on, or else one that heads for the reward."""
-        places = self.greedy() if self.problem.size >= LARGE_STATES else None
-        return head(self.problem, self.eligible(), goals and goals()) if places is None else places
+        problem = self.problem
+        places = self.greedy() if problem.size >= LARGE_STATES else None
+        if places is None:
+            places = head(problem, self.eligible(), goals and goals(), into=problem.greedy)
+        return places
 
 
 def solve_finite(problem: Problem, guess: Floats | None, run: Run) -> Proof:
@@ -88,6 +91,8 @@ def conclude(problem: Problem, values: Floats, residual: Residual, run: Run) -> 
     window = tie_window(problem, residual)
 
     def greedy() -> Integers | None:
+        if problem.gamma == 1:  # each step costs, so the bound itself shows that the policy ends
+            return problem.greedy
         dithers = may_dither(problem.table, problem.gamma, values, problem.greedy, 16 * window)
         return None if dithers else problem.greedy
 
@@ -152,4 +157,4 @@ def _more_digits_would_help(problem: Problem, bound: float, scale: float, run: R
         return False
     if problem.size < LARGE_STATES and problem.work < LARGE_OUTCOMES:
         return True
-    return run.tol > 4 * ROUNDING * scale or bound > 100 * SMALL_MODEL_ERROR * scale
+    return run.tol > 4 * ROUNDING * scale or bound > SMALL_MODEL_ERROR / 10 * scale

@@ -14,15 +14,25 @@ from bellwork.kernels.table import Table
 class Search:
     """A breadth-first search against the direction of travel, which more seeds can extend."""
 
-    def __init__(self, table: Table, incoming: Incoming, eligible: Flags = EVERY_PAIR) -> None:
-        self._graph = table, incoming, eligible
+    def __init__(
+        self,
+        table: Table,
+        incoming: Incoming,
+        eligible: Flags = EVERY_PAIR,
+        *,
+        forgets: bool = False,
+    ) -> None:
+        """A search that `forgets` has no `order`, and takes less memory."""
+        self._graph, self._forgets = (table, incoming, eligible), forgets
         self.distance = np.full(table.size, UNREACHED, np.int32)
         self._queue, self.count = np.empty(table.size, np.uint32), 0
 
     def extend(self, seeds: Integers, rank: Floats | None = None) -> "Search":
         """Search on from these states: together, or in runs of equal rank."""
         rank = np.zeros(len(seeds)) if rank is None else rank
-        self.count = search_back(*self._graph, seeds, rank, self.distance, self._queue, self.count)
+        self.count = search_back(
+            *self._graph, seeds, rank, self.distance, self._queue, self.count, self._forgets
+        )
         return self
 
     @property

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from bellwork.arrays import Flags, Floats, Integers
 from bellwork.kernels.incoming import reverse
-from bellwork.kernels.search import best_promises, mark_best, steer
+from bellwork.kernels.search import UNREACHED, best_promises, mark_best, steer
 from bellwork.kernels.threads import over_ranges
 from bellwork.solving.graph import Search
 from bellwork.solving.problem import Problem
@@ -16,29 +17,29 @@ _STATES_AT_ONCE = 1 << 20
 _CHEAP_TO_RECHECK = 32  # outcomes in a state
 
 
-def blank_marks(problem: Problem, marked: bool) -> Flags:
-    """A mark for each action of each state, laid out as the kernels expect."""
-    table = problem.table
-    most_actions = int(np.diff(table.first_pair).max()) if table.is_shared else 0
-    count = table.size * most_actions if table.is_shared else len(table.reward)
-    return np.ones(count, bool) if marked else np.zeros(count, bool)
-
-
 def best_marks(problem: Problem, values: Floats, window: float, least_window: float = 0.0) -> Flags:
     """The actions within a window of the best, looking one step ahead to `values`."""
-    marks = blank_marks(problem, False)
+    table = problem.table
+    marks: Any = (
+        np.zeros(table.size, np.uint8) if table.is_shared else np.zeros(len(table.reward), bool)
+    )
     arguments = problem.table, problem.gamma, values, window, least_window, marks
     over_ranges(lambda *span: mark_best(*arguments, *span), problem.size, problem.work)
-    return marks
+    return np.asarray(marks)
 
 
-def head(problem: Problem, eligible: Flags, goals: Sequence[Flags] | None = None) -> Integers:
+def head(
+    problem: Problem,
+    eligible: Flags,
+    goals: Sequence[Flags] | None = None,
+    into: Integers | None = None,
+) -> Integers:
     """A policy of eligible actions, as each state's place among its own actions.
 
     It heads for the first of the `goals` that it can reach. Without any, it heads for the most
     promising action that it can reach.
     """
-    table, places = problem.table, np.empty(problem.size, np.int32)
+    table, places = problem.table, np.empty(problem.size, np.int32) if into is None else into
 
     def steer_by(distance: Integers) -> int:
         arguments = table, eligible, problem.promise, distance, places
@@ -48,9 +49,9 @@ def head(problem: Problem, eligible: Flags, goals: Sequence[Flags] | None = None
         return places
     incoming = problem.graph.incoming
     if incoming and (table.is_shared or problem.work <= _CHEAP_TO_RECHECK * table.size):
-        search = Search(table, incoming, eligible)
+        search = Search(table, incoming, eligible, forgets=True)
     else:
-        search = Search(table, reverse(table, eligible))
+        search = Search(table, reverse(table, eligible), forgets=True)
     if goals is None:
         _search_by_promise(problem, eligible, search)
     for goal in goals or ():
@@ -84,7 +85,8 @@ def _search_by_promise(problem: Problem, eligible: Flags, search: Search) -> Non
             top, seeds = best.max(), []
         seeds.append(begin + np.flatnonzero(best == top))
     search.extend(np.concatenate(seeds))
-    left = ~(search.reached | problem.ended)
+    left = search.distance == UNREACHED
+    np.greater(left, problem.ended, out=left)
     if left.any():
         rank = np.concatenate([promises(b)[left[b : b + _STATES_AT_ONCE]] for b in beginnings])
         order = np.argsort(-rank, kind="stable")

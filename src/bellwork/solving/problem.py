@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,11 @@ _NO_VALUES = np.empty(0)
 
 CACHED_OUTCOMES = 1_000_000  # fewer stay in the cache, where picking among them does not pay
 FEW_STATES = 100  # below which one dense solve beats any cleverness
+
+
+def relative_rounding(width: Any) -> Any:
+    """The most that an advantage over so many outcomes is off by, for the sizes of its terms."""
+    return (3.0 * width + 6) * ROUNDING
 
 
 class Residual(NamedTuple):
@@ -142,7 +147,7 @@ class Problem:
             and not self.table.is_shared
             and self.work > CACHED_OUTCOMES // 2
         ):
-            return Screen(self.table, self.gamma, self.relative_rounding)
+            return Screen(self.table, self.gamma, relative_rounding(self.width))
         return None
 
     def rounding(self, residual: Residual) -> float:
@@ -151,12 +156,9 @@ class Problem:
         leak = (1 - self.gamma) * residual.scale
         if self.width == 1:
             span = min(span, self.largest_reward + leak + residual.size)
-        return self.relative_rounding * (2 * (span + leak + residual.size) + self.cancelled)
-
-    @property
-    def relative_rounding(self) -> float:
-        """An advantage is off by at most this much of the sizes of its terms."""
-        return (3 * self.width + 6) * ROUNDING
+        return float(relative_rounding(self.width)) * (
+            2 * (span + leak + residual.size) + self.cancelled
+        )
 
     def finest_residual(self, residual: Residual) -> float:
         """About the least residual that values held in float64 can be relied on to reach."""
@@ -214,7 +216,7 @@ class Problem:
             return None
         with np.errstate(over="ignore"):
             prize = float(((reward[ending] + cost) / self.end_chance[ending]).max(initial=0))
-        return StepCost(cost, prize * (1 + self.relative_rounding))
+        return StepCost(cost, prize * (1 + relative_rounding(self.width)))
 
     @property
     def is_bushy(self) -> bool:

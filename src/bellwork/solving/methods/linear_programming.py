@@ -37,7 +37,7 @@ def linear_programming(problem: Problem, guess: Floats | None, goal: Goal) -> It
             b_ub=-table.reward[usable],
             bounds=(None, None),
             method="highs",
-            options={"time_limit": SECONDS},
+            options={"time_limit": SECONDS, "presolve": False},
         )
         if result.success:
             guess = np.zeros(table.size)

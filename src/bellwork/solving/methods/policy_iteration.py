@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from bellwork.arrays import Floats, Integers
+from bellwork.arrays import Floats
 from bellwork.kernels.backup import back_up_states
 from bellwork.solving.driver import Goal, Step
 from bellwork.solving.heading import first_policy
@@ -13,8 +13,8 @@ from bellwork.solving.methods.outwards import slide_window
 from bellwork.solving.packed import Packed
 from bellwork.solving.problem import Problem
 
-PATIENCE = 3  # rounds on one policy that fail to halve the residual
-MOST_ROUNDS_WITHOUT_GAIN = 200
+PATIENCE = 4  # rounds in a row that get nowhere
+MOST_ROUNDS_WITHOUT_GAIN = 60
 COST_IN_SWEEPS = 10
 CREEPING = 1e-3  # the share of states that change their action
 
@@ -27,10 +27,15 @@ def policy_iteration(problem: Problem, guess: Floats | None, goal: Goal) -> Iter
     packed, places = Packed(problem, values), problem.greedy.copy()
     if guess is None or not packed.always_ends(places):
         places = first_policy(problem, values)
-    best, kept, visits = np.empty(problem.size), np.empty(problem.size), _Visits()
-    while visits.allow(places, residual.size) and packed.solve(places, goal(residual) / 4):
+    best, kept = np.empty(problem.size), np.empty(problem.size)
+    highest, least, idle_rounds = -math.inf, math.inf, 0
+    while idle_rounds < PATIENCE and packed.solve(places, goal(residual) / 4):
         residual = problem.sweep(values, best)
         yield Step(values, residual, COST_IN_SWEEPS)
+        # A better policy raises the values, and solving the same one again lowers the residual.
+        total = float(values[packed.chain.order].sum())
+        idle_rounds = 0 if total > highest or residual.size < least / 2 else idle_rounds + 1
+        highest, least = max(highest, total), min(least, residual.size)
         problem.following(places)(values, kept)
         np.copyto(places, problem.greedy, where=best > kept + problem.finest_residual(residual) / 2)
 
@@ -40,7 +45,7 @@ def inexact_policy_iteration(packed: Packed, goal: Goal) -> Generator[Step, None
     problem, values, order = packed.problem, packed.values, packed.chain.order
     # The dearer a sweep is beside a pass over one policy, the more it pays to solve well.
     roughest = 1e-3 if problem.is_bushy else 0.3
-    visits, last, least, idle_rounds = _Visits(), math.inf, math.inf, 0
+    last, least, idle_rounds = math.inf, math.inf, 0
     places = problem.greedy.copy()
     while idle_rounds < MOST_ROUNDS_WITHOUT_GAIN:
         residual = problem.sweep(values)
@@ -55,16 +60,7 @@ def inexact_policy_iteration(packed: Packed, goal: Goal) -> Generator[Step, None
             yield from slide_window(packed, max(target, size * 1e-4), 12)
             problem.sweep(values)
         places, last = problem.greedy.copy(), size
-        if not (visits.allow(places, size) and packed.always_ends(places)):
+        if (not changed and idle_rounds >= PATIENCE) or not packed.always_ends(places):
             return
         if not packed.solve(places, max(target, size * reduction)):
             return
-
-
-class _Visits(dict[int, tuple[int, float]]):
-    def allow(self, places: Integers, residual: float) -> bool:
-        """Whether this policy is worth solving: a second solve refines the first, up to a point."""
-        key = hash(places.tobytes())
-        count, earlier = self.get(key, (0, math.inf))
-        self[key] = count + (residual > earlier / 2), min(residual, earlier)
-        return self[key][0] < PATIENCE
