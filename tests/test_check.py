@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bellwork as bw
+from bellwork.learning import diagnosis
 
 _spec = importlib.util.spec_from_file_location(
     "diagnosis", Path(__file__).parents[1] / "benchmarks" / "diagnosis.py"
@@ -338,3 +339,30 @@ def test_any_numbers_are_graded_or_refused(numbers, count, gamma):
         assert str(bw.check(bw.Grid.from_text("S .\n. G", gamma=gamma), table)).startswith("Regret")
     except bw.ModelError as error:
         assert str(error)
+
+
+@pytest.fixture
+def solved_causes(monkeypatch):
+    """Every model counts as large. Lists the mistakes that are then solved."""
+    causes, solved = [], diagnosis._solved
+    monkeypatch.setattr(diagnosis, "LARGE_WORK", 0)
+    monkeypatch.setattr(diagnosis, "_solved", lambda m: causes.append(m.cause) or solved(m))
+    return causes
+
+
+def test_screening_loses_no_cause(solved_causes):
+    for case in generated.cases(7, 54):
+        is_solved_for = case.bug not in (None, "flipped", "transposed", "permuted")
+        grade = bw.check(case.model, case.table) if is_solved_for else None
+        if grade is not None and grade.kind != "policy" and len(grade.wrong) >= 10:
+            # The search stops at the first fit, and both kinds of sweep may give the same table.
+            assert {case.bug, case.bug.removesuffix("_in_place")} & set(grade.causes), case.about
+    assert {"termination", "overwritten", "gamma", "random"} <= set(solved_causes)
+
+
+@pytest.mark.parametrize("kind", ["values", "q"])
+def test_noise_on_a_large_model_is_not_solved_for(kind, solved_causes):
+    grid = bw.Grid.from_mask(np.ones((9, 9), bool), terminals={(8, 8): 1}, slip=0.2)
+    right = getattr(bw.solve(grid), kind)
+    grade = bw.check(grid, right + np.random.default_rng(0).normal(0, 0.3, right.shape))
+    assert not grade and not grade.causes and not solved_causes

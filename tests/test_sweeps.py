@@ -179,3 +179,21 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(sweeping, "MAX_KEPT_VALUES", 30)
     with pytest.raises(bw.ModelError, match="count below 10"):
         bw.sweeps(bw.load("forest"))
+
+
+def test_a_policy_file_may_spell_actions_in_any_case(tmp_path):
+    plain = run("solve", "fire", "--json").json["policy"] | {"0,0": {"right": 0.5, "down": 0.5}}
+    typed = {state: f" {a.upper()} " if isinstance(a, str) else a for state, a in plain.items()}
+    typed["0,0"] = {"Right ": 0.5, "DOWN": 0.5}
+    printed = []
+    for policy in (plain, typed):
+        (tmp_path / "policy.json").write_text(json.dumps(policy))
+        printed.append(run("sweeps", "fire", "--policy", tmp_path / "policy.json", "--json").json)
+    assert printed[0] == printed[1] and printed[1]["sweeps"][-1]["0,2"] == 1
+
+
+def test_actions_that_differ_only_in_case_stay_apart():
+    model = bw.MDP.from_rows([("s", "go", "end", 1, 1), ("s", "Go", "end", 1, 2)], gamma=1)
+    assert [bw.sweeps(model, 1, policy={"s": a}).tables[1][0] for a in ("go", " Go")] == [1, 2]
+    with pytest.raises(bw.ModelError, match="no action 'GO'"):
+        bw.sweeps(model, 1, policy={"s": "GO"})

@@ -12,8 +12,10 @@ from bellwork.errors import BellworkError
 from bellwork.learning.display import figure_text
 from bellwork.learning.marking import Marks
 from bellwork.learning.mistakes import SENTENCES, Mistake, mistaken_models
+from bellwork.learning.screening import Screen
 from bellwork.solving.api import evaluate, solve
 from bellwork.solving.solution import Solution
+from bellwork.teach.notation import counted
 from bellwork.teach.sweeping import iter_sweeps
 
 UNCONVERGED = 0.02  # a faulty program may stop this share of its fault short of its own answer
@@ -21,6 +23,7 @@ ROUGH = 0.12  # a noisy table fits a mistake if it is this many times as far fro
 BY_CHANCE = 1e-3  # a policy's fit counts if a random one would fit at most this often
 LARGE_WORK, MAX_SWEEP_WORK, MAX_SWEEPS = 200_000, 3_000_000_000, 20_000
 _USUAL_GAMMAS = (0.0, 0.1, 0.5, 0.8, 0.9, 0.95, 0.99, 1.0)
+_IN_MANY_WAYS = {"termination", "overwritten"}  # a solve each, which no policy can rule out
 
 
 class Finding(NamedTuple):
@@ -71,7 +74,8 @@ class Detective:
         return []
 
     def _fits(self) -> Iterator[Fit]:
-        for mistake in mistaken_models(self.entries):
+        causes = self._screen.causes() if self._screen else SENTENCES.keys()
+        for mistake in mistaken_models(self.entries, causes=causes):
             if solution := _solved(mistake):
                 finding = Finding(mistake.cause, SENTENCES[mistake.cause])
                 yield self._fit(finding, self._numbers_of(solution))
@@ -79,6 +83,13 @@ class Detective:
         if self.entries.criterion.horizon is None and not self.entries.criterion.average:
             yield from self._stopped_early(in_place=False)
             yield from self._stopped_early(in_place=True)
+
+    @cached_property
+    def _screen(self) -> Screen | None:
+        """Only where solving is dear, since it also turns away a learner's rough table."""
+        if self.is_large and self.marks.kind != "policy" and self.entries.criterion.horizon is None:
+            return Screen(self.marks, UNCONVERGED * self._errors[0])
+        return None
 
     def _numbers_of(self, solution: Solution) -> Floats:
         return self.marks.picked(solution.values if self.marks.kind == "values" else solution.q)
@@ -99,8 +110,8 @@ class Detective:
         """
         marks = self.marks
         errors, sizes = marks.misfit(marks.numbers, marks.truth), abs(marks.numbers)
-        counted = marks.judged & np.isfinite(errors)
-        worst = min(each.max(where=counted, initial=0) for each in (errors, sizes))
+        finite = marks.judged & np.isfinite(errors)
+        worst = min(each.max(where=finite, initial=0) for each in (errors, sizes))
         if np.count_nonzero(self.practised) < 5:
             return float(worst), 0.0
         typical = min(np.median(each[self.practised]) for each in (errors, sizes))
@@ -149,7 +160,7 @@ class Detective:
         values = np.where(np.isfinite(marks.values), marks.values, 0).clip(-1e100, 1e100)
         reward = entries.look_ahead(values, 0.0)
         ahead, gamma = entries.look_ahead(values, 1.0) - reward, entries.gamma
-        for _ in range(8 if marks.kind == "values" else 1):
+        for _ in range(8):
             if marks.kind == "values":
                 used = self.key.chances(entries.greedy(reward + gamma * ahead)) > 0
                 used &= entries.reachable[entries.owner]
@@ -159,7 +170,10 @@ class Detective:
                 left, practised = marks.numbers.clip(-1e100, 1e100) - reward, self.practised
             if not ahead[used] @ ahead[used]:
                 return [0.0]
+            earlier = gamma
             gamma = float(np.clip(left[used] @ ahead[used] / (ahead[used] @ ahead[used]), 0, 1))
+            if marks.kind == "q" or abs(gamma - earlier) < 1e-7:
+                break
         telling = used & practised & (abs(ahead) > 1e-100)
         return (
             [gamma, float(np.median(left[telling] / ahead[telling]))] if telling.any() else [gamma]
@@ -169,7 +183,8 @@ class Detective:
         if not 0 <= gamma <= 1 or gamma == self.entries.gamma:
             return None
         criterion = self.entries.criterion._replace(gamma=gamma)
-        return _solved(Mistake("gamma", self.entries.model, criterion))
+        mistake = Mistake("gamma", self.entries.model, criterion)
+        return None if self._screen and not self._screen.passes(mistake) else _solved(mistake)
 
     def _gamma_finding(self, gamma: float, relation: str = "=") -> Finding:
         return Finding(
@@ -180,11 +195,11 @@ class Detective:
         )
 
     def _stopped_early(self, in_place: bool) -> Iterator[Fit]:
-        """The sweep that fits best. Their error and their change only shrink, so the search ends
-        once either is less than the table's."""
+        """The sweep that fits best. Their error, on each side, and their change only shrink, so
+        the search ends once any is less than the table's, or once they have left it behind."""
         marks, entries, key = self.marks, self.entries, self.key
         allowance = marks.allowance(marks.numbers)[marks.judged].max(initial=0)
-        error = marks.misfit(marks.numbers, marks.truth).max(where=marks.judged, initial=0)
+        error = _excesses(marks.numbers, marks.truth, marks.judged)
         backed_up = entries.best(entries.look_ahead(marks.values))
         change = marks.misfit(backed_up, marks.values).max(where=entries.reachable, initial=0)
         count = min(MAX_SWEEP_WORK // max(entries.model.table.work, 1), MAX_SWEEPS)
@@ -194,6 +209,7 @@ class Detective:
         least = allowance
         best: tuple[int, Floats | None] | None = None
         for start in [None, entries.shaped(exits)][: 1 + exits.any()]:
+            before = None
             for sweep in iter_sweeps(entries.model, count, values=start, **options):
                 values = entries.padded(np.where(np.isnan(sweep.values), 0, sweep.values))
                 for number, given, numbers in self._tables(sweep.number, values, in_place):
@@ -203,13 +219,18 @@ class Detective:
                         least, best = misfit, (number, numbers if given is marks.numbers else None)
                 if sweep.is_settled or (sweep.number and sweep.residual < change - 2 * allowance):
                     break
-                if marks.misfit(values, key.values).max() < error - allowance:
+                if (_excesses(values, key.values) < error - allowance).any():
                     break
+                if before is not None:  # once no value falls, none ever will; and so for rising
+                    beyond = _excesses(values, marks.values, entries.reachable) > allowance
+                    if (beyond & (_excesses(before, values) == 0)).any():
+                        break
+                before = values
         if best is not None:
             number, ours = best
             manner = "in place" if in_place else "synchronous"
             sentence = (
-                f"Value iteration stopped after {number:,} sweep{'s' * (number != 1)} ({manner}), "
+                f"Value iteration stopped after {counted(number, 'sweep')} ({manner}), "
                 "before it converged. Sweep until the largest change is tiny."
             )
             finding = Finding("sweeps_in_place" if in_place else "sweeps", sentence, number)
@@ -249,13 +270,22 @@ class Detective:
         found = {}
         if np.count_nonzero(marks.in_states(marks.off & marks.judged)) < 2:
             return []
-        for mistake in mistaken_models(entries):
+        causes = SENTENCES.keys() - (_IN_MANY_WAYS if self.is_large else set())
+        for mistake in mistaken_models(entries, causes=causes):
             if mistake.cause not in found and not mistake.policy and fits(_solved(mistake)):
                 found[mistake.cause] = Finding(mistake.cause, SENTENCES[mistake.cause])
         for gamma in () if entries.criterion.average or found else _USUAL_GAMMAS[:0:-1]:
             if fits(self._under_gamma(gamma)):
                 return [self._gamma_finding(gamma, "near")]
         return list(found.values())
+
+
+def _excesses(first: Floats, second: Floats, where: Flags | bool = True) -> Floats:
+    """The most that the first is above the second, and the most that it is below."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        gaps = first - second
+    above, below = (way.reduce(gaps, where=where, initial=0) for way in (np.fmax, np.fmin))
+    return np.array([above, -below])
 
 
 def _solved(mistake: Mistake) -> Solution | None:

@@ -10,13 +10,12 @@ import numpy as np
 
 from bellwork.arrays import Flags
 from bellwork.errors import ModelError
-from bellwork.learning.diagnosis import Detective, Finding
+from bellwork.learning.diagnosis import LARGE_WORK, Detective, Finding
 from bellwork.learning.display import figure_text
 from bellwork.learning.entries import Entries
 from bellwork.learning.key import Key
 from bellwork.learning.learner import Learner, entries_for
 from bellwork.learning.marking import Marks
-from bellwork.learning.mistakes import MAX_REBUILT_OUTCOMES
 from bellwork.learning.rearranging import rearrangements
 from bellwork.learning.submission import KINDS, Doubtful, Intake, Submission, shape_error
 from bellwork.learning.symptoms import looks_past_the_end, observations
@@ -105,7 +104,7 @@ class Grade:
         if self.findings:
             first, *others = (finding.sentence for finding in self.findings)
             return [first, *(f"This fits as well. {other}" for other in others)]
-        is_partial = self.model.table.work > MAX_REBUILT_OUTCOMES
+        is_partial = self.model.table.work > LARGE_WORK
         return [NOTHING_FITS + NOT_ALL_TRIED * is_partial, *observations(self.marks, self.regret)]
 
     @cached_property

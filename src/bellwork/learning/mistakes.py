@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from bellwork.model.grid import Grid
 from bellwork.model.mdp import MDP
 
 MAX_REBUILT_OUTCOMES = 3_000_000
+_REBUILT = {"termination", "exit", "slip", "overwritten"}  # may need a new table of transitions
 
 # cause: what happened, and where to look
 SENTENCES = {
@@ -45,9 +46,22 @@ class Mistake(NamedTuple):
     policy: str | None = None
 
 
-def mistaken_models(entries: Entries) -> Iterator[Mistake]:
-    """A cause comes once for each way in which programs commonly have it."""
+def mistaken_models(
+    entries: Entries, states: Flags | None = None, causes: Set[str] = SENTENCES.keys()
+) -> Iterator[Mistake]:
+    """Each of the causes comes once for each way in which programs commonly have it.
+
+    Given `states`, a model may leave out the actions of all others.
+    """
     model, criterion = entries.model, entries.criterion
+    yield from (mistake for mistake in _other_settings(model, criterion) if mistake.cause in causes)
+    if model.table.work <= MAX_REBUILT_OUTCOMES and causes & _REBUILT:
+        for cause, rows in _mistaken_rows(entries, states, causes):
+            if cause in causes:
+                yield Mistake(cause, _model_of(model, rows), criterion)
+
+
+def _other_settings(model: Model, criterion: Defaults) -> Iterator[Mistake]:
     yield Mistake("random", model, criterion, "random")
     yield Mistake("direction", model, criterion._replace(minimize=not criterion.minimize))
     if criterion.horizon is not None:
@@ -60,17 +74,17 @@ def mistaken_models(entries: Entries) -> Iterator[Mistake]:
         for name in ("slip", "step_reward"):
             if getattr(model.settings, name):
                 yield Mistake(name, model.with_settings(**{name: 0}), criterion)
-    if model.table.work <= MAX_REBUILT_OUTCOMES:
-        for cause, rows in _mistaken_rows(entries):
-            yield Mistake(cause, _model_of(model, rows), criterion)
 
 
-def _mistaken_rows(entries: Entries) -> Iterator[tuple[str, GymRows]]:
+def _mistaken_rows(
+    entries: Entries, states: Flags | None, causes: Set[str]
+) -> Iterator[tuple[str, GymRows]]:
     model, gamma = entries.model, entries.gamma
     listed: GymRows | None = getattr(model, "gym_rows", None)
     rows = _rows_of(model) if listed is None else listed.where(listed.probability > 0)
-    if isinstance(model, Grid):
-        for endless in _endless_grids(model):
+    rows = _from(states, rows)
+    if isinstance(model, Grid) and "termination" in causes:
+        for endless in _endless_grids(model, states):
             yield "termination", endless
     elif listed is not None:
         yield "termination", rows._replace(terminated=np.zeros(len(rows.state), bool))
@@ -80,7 +94,7 @@ def _mistaken_rows(entries: Entries) -> Iterator[tuple[str, GymRows]]:
             ends = rows.terminated | entries.ended[np.minimum(rows.next_state, entries.size - 1)]
             yield "exit", rows._replace(reward=np.where(ends, gamma, 1) * rows.reward)
     first = _first_rows(rows)
-    if len(first) > len(rows.state):
+    if len(first) > len(rows.state) or not causes & {"slip", "overwritten"}:
         return
     pair, place = (
         owners_of(first),
@@ -112,7 +126,7 @@ def _overwritten(pair: Integers, successor: Integers, rank: Integers) -> Flags:
     return lost
 
 
-def _endless_grids(grid: Grid) -> Iterator[GymRows]:
+def _endless_grids(grid: Grid, states: Flags | None) -> Iterator[GymRows]:
     """A terminal may be walked out of or hold the agent, and pay again or not."""
     kinds, settings = grid.kinds.ravel(), grid.settings
     is_end = np.array([cell.terminal for cell in grid.legend])[kinds]
@@ -120,7 +134,7 @@ def _endless_grids(grid: Grid) -> Iterator[GymRows]:
         return
     prize = np.array([cell.reward * cell.terminal for cell in grid.legend])[kinds]
     legend = [replace(c, terminal=False, reward=0.0) if c.terminal else c for c in grid.legend]
-    rows = _rows_of(Grid(grid.kinds, legend, **vars(settings)))
+    rows = _from(states, _rows_of(Grid(grid.kinds, legend, **vars(settings))))
     here = is_end[rows.state]
     moves = [rows.next_state, np.where(here, rows.state, rows.next_state)]
     steps = [rows.reward, np.where(here, 0, rows.reward)][: 1 + rows.reward[here].any()]
@@ -139,6 +153,10 @@ def _rows_of(model: Model) -> GymRows:
     where = owners_of(table.first_pair)[pair], dynamics.action[pair], successor
     ended = successor >= model.n_states
     return GymRows(*where, table.probability, dynamics.outcome_rewards(), ended)
+
+
+def _from(states: Flags | None, rows: GymRows) -> GymRows:
+    return rows if states is None else rows.where(states[rows.state])
 
 
 def _first_rows(rows: GymRows) -> Integers:

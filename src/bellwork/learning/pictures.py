@@ -73,11 +73,13 @@ def draw_grade(grade: "Grade", path: Target = None) -> Figure:
     for label, chosen, colour in (("Others", ~wrong, 0), ("Wrong", wrong, 1)):
         shown = np.flatnonzero(chosen & judged)
         shown = shown[:: len(shown) // _MOST_POINTS + 1]
-        axes.scatter(truth[shown], given[shown], 18, canvas.SERIES[colour], label=label)
+        if len(shown):
+            axes.scatter(truth[shown], given[shown], 18, canvas.SERIES[colour], label=label)
     anchor = key.start_value if np.isfinite(key.start_value) else 0.0
     axes.axline((anchor, anchor), slope=1, color=canvas.MUTED, linewidth=1)
     canvas.style_chart(axes, "True value", title, "Each number against the truth")
-    axes.legend(frameon=False, fontsize=canvas.SMALL_SIZE)
+    if judged.any():
+        axes.legend(frameon=False, fontsize=canvas.SMALL_SIZE)
     return _saved(figure, path)
 
 

@@ -174,10 +174,12 @@ class Board:
     def _named(self, policy: Any) -> Any:
         """Adds "optimal", and one action to take everywhere, to the forms that `evaluate` takes."""
         model = self.model
+        if isinstance(policy, Mapping):
+            return {state: self._respelt(choice) for state, choice in policy.items()}
         if not isinstance(policy, str | int | np.integer) or str(policy).lower() == "random":
             return policy
         try:
-            return np.full(model.shape, model.action_index(policy))
+            return np.full(model.shape, model.action_index(self._respelt(policy)))
         except ModelError:
             if str(policy).lower() == "uniform":
                 return policy
@@ -188,6 +190,24 @@ class Board:
             f"There is no policy {policy!r}.{hint} Name 'random', 'optimal', or an action to take "
             f"everywhere, such as {model.action_name(0)!r}."
         )
+
+    def _respelt(self, choice: Any) -> Any:
+        """An action, or {action: chance}, whatever its letter case and the spaces around it."""
+        if isinstance(choice, Mapping):
+            respelt = {self._respelt(action): chance for action, chance in choice.items()}
+            return respelt if len(respelt) == len(choice) else choice
+        if isinstance(choice, str):
+            alike = self._spellings.get(choice.strip().casefold(), [])
+            if choice not in alike:
+                return alike[0] if len(alike) == 1 else choice.strip()
+        return choice
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in map(str, self.model.actions):
+            spellings.setdefault(name.strip().casefold(), []).append(name)
+        return spellings
 
     @cached_property
     def _walls(self) -> Integers:
