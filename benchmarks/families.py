@@ -9,18 +9,19 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
 from measure import markdown, memory, reset_peak, timed
-from more_workloads import OTHER_FAMILIES
+from more_workloads import OTHER_FAMILIES, from_file
 from solvers import SOLVERS, Unsupported, bellwork, ended, first_pairs
 from workloads import FAMILIES, Pairs, grid, rubble
 
 TOL = 1e-6
-PATIENCE = 2  # a peer is stopped at this many times the fastest peer so far, plus a second
-FIRST_LIMIT = 40.0
+PATIENCE = 1.5  # a peer is stopped at this many times the fastest peer so far
+FIRST_LIMIT = 10.0
 
 
 @dataclass
@@ -71,7 +72,7 @@ def run_one(solver: str, path: Path, limit: float) -> Result:
     first_call, _ = timed(lambda: SOLVERS[solver](warm_up_model(model.gamma), TOL)())
     baseline, tol, times = memory("VmRSS"), TOL, []
     reset_peak()
-    while len(times) < 2 or (sum(times) < 2 and len(times) < 15):
+    while not times or (sum(times) < 1.5 and len(times) < (15 if solver == "bellwork" else 3)):
         call = SOLVERS[solver](model, tol)
         signal.setitimer(signal.ITIMER_REAL, limit)  # the default handler ends the process
         seconds, values = timed(call)
@@ -101,7 +102,7 @@ def run_apart(solver: str, path: Path, limit: float) -> Result | str:
     return Result(**json.loads(done.stdout.splitlines()[-1]))
 
 
-def compare(model: Pairs) -> tuple[Result, str, Result]:
+def compare(model: Pairs, solvers: list[str]) -> tuple[Result, str, Result]:
     """Our result, and the name and result of the fastest peer."""
     peers: dict[str, Result] = {}
     with tempfile.TemporaryDirectory() as folder:
@@ -109,13 +110,13 @@ def compare(model: Pairs) -> tuple[Result, str, Result]:
         save(path, model)
         ours = run_apart("bellwork", path, 600)
         assert isinstance(ours, Result), ours
-        for solver in list(SOLVERS)[1:]:
+        for solver in solvers:
             fastest = min((peer.seconds for peer in peers.values()), default=FIRST_LIMIT)
-            result = run_apart(solver, path, min(FIRST_LIMIT, PATIENCE * fastest + 1))
+            result = run_apart(solver, path, min(FIRST_LIMIT, PATIENCE * fastest + 0.3))
             print(f"  {solver}: {result}", file=sys.stderr)
             if isinstance(result, Result):
                 peers[solver] = result
-    peers = peers or {"none finished": Result(FIRST_LIMIT, math.nan, math.nan, math.nan)}
+    peers = peers or {"none within the limit": Result(FIRST_LIMIT, math.nan, math.nan, math.nan)}
     return ours, *min(peers.items(), key=lambda peer: peer[1].seconds)
 
 
@@ -144,6 +145,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", help="the eight, unless some are named")
     parser.add_argument("--others", action="store_true", help="the other families instead")
+    parser.add_argument("--files", nargs="+", type=Path, help="tables or maps instead")
+    parser.add_argument("--peers", nargs="+", default=list(SOLVERS)[1:], choices=list(SOLVERS)[1:])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--chart", type=Path)
     parser.add_argument("--one", nargs=3, help=argparse.SUPPRESS)
@@ -153,13 +156,14 @@ def main() -> None:
         print(json.dumps(asdict(run_one(solver, Path(path), float(limit)))))
         return
     results = {}
-    for name in given.families or (OTHER_FAMILIES if given.others else FAMILIES):
+    files = {path.name.split(".")[0]: partial(from_file, path) for path in given.files or ()}
+    for name in given.families or files or (OTHER_FAMILIES if given.others else FAMILIES):
         print(name, file=sys.stderr)
-        results[name] = compare((FAMILIES | OTHER_FAMILIES)[name](given.seed))
+        results[name] = compare((FAMILIES | OTHER_FAMILIES | files)[name](given.seed), given.peers)
     heads = ["family", "bellwork, s", "fastest peer", "its s", "ratio", "MB: ours, its", "errors"]
     rows = [
         [
-            *(name, f"{ours.seconds:.3f}", peer_name, f"{peer.seconds:.2f}"),
+            *(name, f"{ours.seconds:.3g}", peer_name, f"{peer.seconds:.3g}"),
             f"{peer.seconds / ours.seconds:.1f}×",
             f"{ours.megabytes:.0f}, {peer.megabytes:.0f}",
             f"{ours.error:.0e}, {peer.error:.0e}",

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+from scipy import ndimage
 from workloads import FAMILIES, Pairs, from_outcomes, garnet, grid, maze, rubble
 
 
@@ -70,6 +72,27 @@ def dense(n_states: int, n_actions: int, seed: int, *, gamma: float) -> Pairs:
     rng, n_pairs = np.random.default_rng(seed), n_states * n_actions
     matrix = sp.csr_matrix(rng.dirichlet(np.ones(n_states), n_pairs))
     return Pairs(matrix, rng.random(n_pairs), *np.divmod(np.arange(n_pairs), n_actions), gamma)
+
+
+def from_file(path: Path, seed: int) -> Pairs:
+    """A table's greatest total reward, or a robot that drifts on the largest floor of a map."""
+    import bellwork as bw
+
+    model = bw.load(path)
+    if isinstance(model, bw.Grid):
+        regions, _ = ndimage.label(model.is_state.reshape(model.shape))
+        floor = regions == np.argmax(np.bincount(regions[regions > 0]))
+        return grid(floor, seed, gamma=1, slip=0.2, step=-1)
+    rows = [
+        (state, place, outcomes)
+        for state in range(model.n_states)
+        for place, (_, outcomes) in enumerate(model.choices(state) or [(0, [(state, 1.0, 0.0)])])
+    ]
+    entries = [(p, pair, to) for pair, row in enumerate(rows) for to, p, _ in row[2]]
+    chances, *where = zip(*entries, strict=True)
+    matrix = sp.csr_matrix((chances, where), (len(rows), model.n_states))
+    rewards = np.array([sum(p * paid for _, p, paid in row[2]) for row in rows])
+    return Pairs(matrix, rewards, *(np.array([row[k] for row in rows]) for k in (0, 1)), 1)
 
 
 OTHER_FAMILIES: dict[str, Callable[[int], Pairs]] = {

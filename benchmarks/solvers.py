@@ -31,10 +31,9 @@ def bellwork(model: Pairs, tol: float) -> Call:
 
 
 def quantecon(model: Pairs, tol: float, method: str, k: int = 20) -> Call:
-    from quantecon.markov import DiscreteDP
-
     if model.gamma == 1:
         raise Unsupported
+    from quantecon.markov import DiscreteDP
 
     def call() -> np.ndarray:  # its policy iteration may cycle on ties, and so keeps a cap
         arrays = model.rewards, model.transitions, model.gamma, model.states, model.actions

@@ -34,6 +34,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise BellworkError(
-            f"This needs {module}, which is not installed. "
-            f'In your clone of bellwork, run: pip install ".[{extra}]"'
+            f"This needs {module.partition('.')[0]}, from the {extra} extra. In a clone of "
+            f'bellwork, run: pip install ".[{extra}]"; or else: '
+            f'pip install "bellwork[{extra}] @ git+URL"'
         ) from error

@@ -65,7 +65,16 @@ class Table(NamedTuple):
     @property
     def work(self) -> int:
         """About how many outcomes one sweep reads."""
-        return len(self.successor) * self.size // max(len(self.first_pair) - 1, 1)
+        if not self.is_shared:
+            return len(self.successor)
+        rows = self.pattern[np.arange(1009) * 2654435761 % self.size].astype(
+            int
+        )  # a scattered sample
+        ends = (
+            self.first_outcome[self.first_pair[rows + 1]],
+            self.first_outcome[self.first_pair[rows]],
+        )
+        return int((ends[0] - ends[1]).mean() * self.size)
 
     def for_each_state(self, of_rows: Integers) -> Integers:
         """Spread something known of each row over the states that use the row."""

@@ -127,8 +127,8 @@ def criterion_of(model: Model, *given: Any, **named: Any) -> Defaults:
     criterion = model.defaults.overridden(*given, **named)
     if criterion.gamma is None and criterion.horizon is None and not criterion.average:
         raise ModelError(
-            "This model has no criterion of its own. Give gamma (such as 0.99, or 1 for the total "
-            "reward), horizon or average."
+            "This model has no criterion of its own. Give gamma (--gamma 0.99, or 1 for the total "
+            "reward), horizon (--horizon 50) or average (--average)."
         )
     return criterion._replace(gamma=1.0 if criterion.gamma is None else criterion.gamma)
 
