@@ -1,11 +1,13 @@
 """The compiled methods, against SciPy and closed forms."""
 
+import gc
 import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -241,3 +243,19 @@ def test_one_wide_row_does_not_spoil_the_bound():
     rows += [(f"s{k}", "stay", f"s{k}", 1, 1e12 * (k % 2)) for k in range(2000)]
     solution = bw.solve(bw.MDP.from_rows(rows), gamma=0.5)
     assert abs(solution.value("start") - 0.5e12) <= solution.error_bound < 0.1
+
+
+@pytest.mark.parametrize("family", ["rubble", "slippery", "garnet", "queues", "acyclic"])
+@pytest.mark.parametrize("criterion", [{}, {"horizon": 3}, {"average": True}], ids=str)
+def test_memory_is_given_back_without_waiting_for_the_collector(family, criterion):
+    bw.solve(built(FAMILIES[family]()), **criterion).path(0)  # compiling leaves cycles of its own
+    gc.disable()
+    try:
+        model = built(FAMILIES[family]())
+        solution = bw.solve(model, **criterion)
+        assert solution.path(0)[0] == 0
+        arrays = weakref.ref(model.table.probability)
+        del model, solution
+        assert arrays() is None
+    finally:
+        gc.enable()

@@ -85,9 +85,8 @@ class DeviceProblem(Problem):
         arguments = self._table, self.gamma, values, updated, self.greedy, self._maxima, option
         specialised = _specialised(kernel, *arguments)
         threads = self.size * (option if name == "sweep" else 1)
-        specialised[min(-(-threads // block), _resident_blocks(specialised, block)), block](
-            *arguments
-        )
+        blocks = max(-(-threads // block), self._processors)
+        specialised[min(blocks, _resident_blocks(specialised, block)), block](*arguments)
         return list(self._maxima.copy_to_host().tolist())
 
 

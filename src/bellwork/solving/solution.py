@@ -53,7 +53,7 @@ class Solution:
         self._values = self._signed(answer.values)
         self._ahead = self._values if answer.ahead is None else self._signed(answer.ahead)
         self._step_policies: dict[int, Integers] = {}
-        self._last_step: tuple[int, Solution] = (0, self)
+        self._last_step: tuple[int, Solution] | None = None
 
     @cached_property
     def values(self) -> Floats:
@@ -175,7 +175,7 @@ class Solution:
         if self.method == "evaluation":
             raise ModelError("An evaluation holds the first step only. Give a shorter horizon.")
         last = self._last_step
-        if last[0] != step:
+        if last is None or last[0] != step:
             answer = self._induction.answer_at(self.horizon - step, self.error_bound)
             criterion = self.criterion._replace(horizon=self.horizon - step)
             later = Solution(
