@@ -5,8 +5,21 @@ import math
 from bellwork.arrays import Flags, Floats, Integers
 from bellwork.kernels.backup import discounted, greater
 from bellwork.kernels.incoming import Incoming, links_into, source_of
-from bellwork.kernels.runtime import Kernel
+from bellwork.kernels.runtime import Kernel, inline, prefetch
 from bellwork.kernels.table import Table
+
+
+@inline
+def _look_ahead(table: Table, incoming: Incoming, front: Integers, place: int) -> None:
+    """The front lies scattered; fetch each level of its links a little in advance."""
+    prefetch(incoming.first_link, front[place + 8])
+    link = incoming.first_link[front[place + 5]]
+    prefetch(incoming.source, link)
+    prefetch(incoming.pair, link)
+    first, end = links_into(incoming, front[place + 2])
+    if first < end:
+        prefetch(table.reward, incoming.pair[first])
+        prefetch(table.reward, incoming.pair[end - 1])
 
 
 @Kernel
@@ -32,6 +45,8 @@ def spread(
         budget -= count
         kept, top = 0, -math.inf
         for place in range(count):
+            if not len(table.pattern) and place + 8 < count:
+                _look_ahead(table, incoming, front, place)
             target = front[place]
             value = values[target]
             if value < cutoff:

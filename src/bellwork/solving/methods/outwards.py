@@ -9,8 +9,8 @@ from bellwork.solving.driver import Goal, Step
 from bellwork.solving.packed import Packed
 from bellwork.solving.problem import Problem, Residual
 
-PASSES_IN_WINDOW, PASSES_OVER_ALL = 10, 20
-MOST_ROUNDS_IN_WINDOW = 40  # for each state; more says that value does not flow outwards
+FEWEST_PASSES, MOST_PASSES = 8, 17  # under one policy, between two improvements
+MOST_ROUNDS_IN_WINDOW = 25  # for each state; more says that value does not flow outwards
 
 
 def never_arriving(problem: Problem) -> Floats:
@@ -30,15 +30,17 @@ def outwards(packed: Packed, goal: Goal) -> Generator[Step, None, None]:
     sizes: list[float] = []
     while len(sizes) < 4 or sizes[-1] < sizes[-4] / 8:
         residual = problem.sweep(values)
-        yield Step(values, residual, PASSES_OVER_ALL)
+        yield Step(values, residual, MOST_PASSES)
         sizes.append(residual.size)
-        packed.slide(0, last, PASSES_OVER_ALL, goal(residual) / 8, 1)
+        packed.slide(0, last, MOST_PASSES, goal(residual) / 8, 1)
 
 
 def slide_window(packed: Packed, target: float, most_rounds: int) -> Generator[Step, None, None]:
     back = front = work = 0
     while back < packed.n_layers and work <= most_rounds * packed.layer_start[front]:
-        back, front, _, done = packed.slide(back, front, PASSES_IN_WINDOW, target, packed.size + 1)
+        # The deeper the window has to be, the slower value settles, and the more passes pay.
+        passes = min(max((front - back) // 7, FEWEST_PASSES), MOST_PASSES)
+        back, front, _, done = packed.slide(back, front, passes, target, packed.size // 3 + 2000)
         work += done
         if back < packed.n_layers:
-            yield Step(packed.values, sweeps=PASSES_IN_WINDOW)
+            yield Step(packed.values, sweeps=passes)
