@@ -21,7 +21,7 @@ from workloads import FAMILIES, Pairs, grid, rubble
 
 TOL = 1e-6
 PATIENCE = 1.5  # a peer is stopped at this many times the fastest peer so far
-FIRST_LIMIT = 10.0
+FIRST_LIMIT = 8.0
 
 
 @dataclass

@@ -20,6 +20,7 @@ from scipy.sparse.linalg import spsolve
 
 import bellwork as bw
 from bellwork.solving.methods import METHODS
+from bellwork.solving.problem import Problem
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 import more_workloads as more
@@ -97,6 +98,24 @@ def test_families(family, method):
 def test_every_method(family, method):
     pairs = FAMILIES[family]()
     assert_right(pairs, bw.solve(built(pairs), method=method))
+
+
+@pytest.mark.parametrize("method", ["auto", "in_place", "value_iteration", "policy_iteration"])
+def test_where_actions_are_screened(method):
+    pairs = workloads.garnet(600, 100, 10, 3, gamma=0.8)
+    assert_right(pairs, bw.solve(built(pairs), method=method))
+
+
+def test_a_screened_sweep_is_right_whatever_came_before():
+    pairs = workloads.garnet(600, 100, 10, 3, gamma=0.8)
+    problem, rng = Problem(built(pairs).table, 0.8), np.random.default_rng(0)
+    values, updated = rng.normal(size=600), np.empty(600)
+    for other in (np.zeros(600), rng.normal(size=600)):
+        problem.sweep(values)
+        problem.sweep(other, other)
+        problem.sweep(values, updated)
+        q = (pairs.rewards + 0.8 * pairs.transitions @ values).reshape(600, -1)
+        np.testing.assert_allclose(updated, q.max(axis=1), atol=1e-12)
 
 
 @pytest.mark.parametrize("family", ["garnet", "queues", "inventory", "river"])

@@ -6,8 +6,10 @@ import numpy as np
 
 from bellwork.arrays import Array, Flags, Floats, Integers, frozen, gather_runs, starts_of
 from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES, inline
+from bellwork.kernels.threads import over_ranges
 
 NO_PATTERNS = frozen([], np.uint16)
+_STATES_AT_ONCE = 1 << 16
 MAX_ENTRIES = 2**31 - 1
 
 
@@ -78,7 +80,17 @@ class Table(NamedTuple):
 
     def for_each_state(self, of_rows: Integers) -> Integers:
         """Spread something known of each row over the states that use the row."""
-        return of_rows[self.pattern] if self.is_shared else of_rows
+        if not self.is_shared:
+            return of_rows
+        of_states = np.empty(self.size, of_rows.dtype)
+
+        def look_up(begin: int, end: int) -> None:  # in pieces, since NumPy widens the indices
+            for first in range(begin, end, _STATES_AT_ONCE):
+                piece = slice(first, min(first + _STATES_AT_ONCE, end))
+                of_rows.take(self.pattern[piece], out=of_states[piece], mode="clip")
+
+        over_ranges(look_up, self.size, self.size // 4)
+        return of_states
 
     def with_rewards(self, reward: Floats) -> "Table":
         return self._replace(reward=frozen(reward))

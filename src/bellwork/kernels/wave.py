@@ -10,16 +10,24 @@ from bellwork.kernels.table import Table
 
 
 @inline
-def _look_ahead(table: Table, incoming: Incoming, front: Integers, place: int) -> None:
-    """The front lies scattered; fetch each level of its links a little in advance."""
-    prefetch(incoming.first_link, front[place + 8])
-    link = incoming.first_link[front[place + 5]]
-    prefetch(incoming.source, link)
-    prefetch(incoming.pair, link)
-    first, end = links_into(incoming, front[place + 2])
+def _look_ahead(
+    table: Table, incoming: Incoming, values: Floats, queued: Flags, front: Integers, place: int
+) -> None:
+    """The front lies scattered; fetch what its states will need a little in advance."""
+    if len(table.pattern):
+        prefetch(table.pattern, front[place + 8])
+        prefetch(values, front[place + 8])
+    else:
+        prefetch(incoming.first_link, front[place + 8])
+        prefetch(incoming.source, incoming.first_link[front[place + 6]])
+        prefetch(incoming.pair, incoming.first_link[front[place + 6]])
+    soon = front[place + 3]
+    first, end = links_into(incoming, soon)
     if first < end:
-        prefetch(table.reward, incoming.pair[first])
-        prefetch(table.reward, incoming.pair[end - 1])
+        for link in (first, end - 1):
+            prefetch(table.reward, incoming.pair[link])
+            prefetch(values, source_of(incoming, soon, link))
+            prefetch(queued, source_of(incoming, soon, link))
 
 
 @Kernel
@@ -45,8 +53,8 @@ def spread(
         budget -= count
         kept, top = 0, -math.inf
         for place in range(count):
-            if not len(table.pattern) and place + 8 < count:
-                _look_ahead(table, incoming, front, place)
+            if place + 8 < count:
+                _look_ahead(table, incoming, values, queued, front, place)
             target = front[place]
             value = values[target]
             if value < cutoff:

@@ -77,9 +77,10 @@ def _solve_in_floats(table: Table, cancelled: float, run: Run) -> Answer:
 def _best_gain(table: Table, cancelled: float, wanted: float, run: Run) -> BestGain:
     """Find each end component's own gain, then the best way to end up in one."""
     everything, never_ends = np.ones(len(table.reward), bool), np.all(np.diff(table.first_pair) > 0)
-    if never_ends and table.size >= LARGE_STATES:  # most such models have one gain for all states
+    whole = Problem(table, 1.0, cancelled)
+    if table.size >= LARGE_STATES and not whole.ended.any():  # then one gain for all is likely
         as_one = np.zeros(table.size, int)
-        within = bracket_gains(Problem(table, 1.0, cancelled), as_one, wanted, run, on_trial=True)
+        within = bracket_gains(whole, as_one, wanted, run, on_trial=True)
         if within.width <= wanted:
             return BestGain(
                 within.middle[as_one], within.width / 2, lambda: everything, within, True

@@ -47,12 +47,12 @@ def bracket_gains(
 ) -> Gains:
     """Narrow each labelled component's bracket to `wanted`, or as far as float64 allows.
 
-    No pair of the problem may leave its component. `on_trial` stops at the first slow round, for
+    No pair of the problem may leave its component. `on_trial` stops at the first idle round, for
     labels that are only a guess: the brackets hold for any closed sets, but may not narrow.
     """
     best = None
     for gains in _narrowing(problem, label, wanted, run):
-        if on_trial and best and gains.width > best.width / 16:
+        if on_trial and best and gains.width > best.width / 2:
             break
         best = gains if best is None or gains.width < best.width else best
         if sign_is_enough and np.all((gains.low > 0) | (gains.high < 0)):

@@ -135,8 +135,8 @@ class Problem:
 
     @cached_property
     def greedy(self) -> Integers:
-        """The place of each state's best action in the last sweep; before any, by its reward."""
-        return self.table.for_each_state(self._row_place.copy())
+        """The place of each state's best action in the last sweep."""
+        return np.zeros(self.size, np.int32)
 
     @cached_property
     def _screen(self) -> Screen | None:
@@ -147,7 +147,7 @@ class Problem:
             and not self.table.is_shared
             and self.work > CACHED_OUTCOMES // 2
         ):
-            return Screen(self.table, self.gamma, relative_rounding(self.width))
+            return Screen(self.table, self.gamma, relative_rounding(self.width), self._row_place)
         return None
 
     def rounding(self, residual: Residual) -> float:

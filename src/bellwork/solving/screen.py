@@ -14,7 +14,11 @@ from bellwork.kernels.threads import over_ranges
 class Screen:
     """No Q can have risen by more than γ times the most that any value has."""
 
-    def __init__(self, table: Table, gamma: float, relative_rounding: float) -> None:
+    def __init__(
+        self, table: Table, gamma: float, relative_rounding: float, places: Integers
+    ) -> None:
+        # Its own, since the rivals' ceilings hold only beside the actions that it last chose.
+        self._places = places.copy()
         self._table, self._gamma, self._rounding = table, gamma, 8 * relative_rounding
         self._ceilings = table.reward.copy(), np.full(table.size, math.inf)  # as if V were 0
         self._rise = 0.0
@@ -38,10 +42,11 @@ class Screen:
             self._gamma,
             values,
             residuals,
-            places,
+            self._places,
             Ceilings(*self._ceilings, self._rise),
         )
         over_ranges(partial(screened_sweep, *arguments), len(residuals), self._table.work // 4)
+        np.copyto(places, self._places)
         if len(updated):
             np.add(values[: len(residuals)], residuals, out=updated[: len(residuals)])
         acting = residuals if places.min() >= 0 else residuals[places >= 0]
