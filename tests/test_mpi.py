@@ -75,3 +75,9 @@ def test_the_command_reads_a_saved_model_in_blocks(tmp_path):
 def test_the_command_fails_with_one_message(flags):
     ran = launch(3, "-m", "bellwork", "solve", *flags, "--backend", "mpi")
     assert ran.returncode == 2 and ran.stderr.lower().count("error:") == 1
+
+
+@pytest.mark.parametrize("options", [{"gamma": 1}, {"average": True}, {"exact": True}], ids=str)
+def test_other_criteria_are_refused(options):
+    with pytest.raises(bw.ModelError, match="discounted and finite-horizon"):
+        bw.solve(bw.load("fire"), backend="mpi", **options)

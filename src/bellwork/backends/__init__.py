@@ -8,20 +8,16 @@ from bellwork.solving.driver import Run
 from bellwork.solving.methods.auto import auto
 from bellwork.solving.methods.sweeping import modified_policy_iteration, value_iteration
 
-BACKENDS = ("cpu", "mpi", "cuda")
+BACKENDS = ("cpu", "mpi")
 
 
 def answer_on(
     backend: str, model: Model, criterion: Defaults, exact: bool, guess: Floats | None, run: Run
 ) -> Answer:
     prepare(backend, criterion, exact, run)
-    if backend == "mpi":
-        from bellwork.backends.mpi import answer_with_ranks
+    from bellwork.backends.mpi import answer_with_ranks
 
-        return answer_with_ranks(model, criterion, guess, run)
-    from bellwork.backends.cuda import answer_on_device
-
-    return answer_on_device(model, criterion, guess, run)
+    return answer_with_ranks(model, criterion, guess, run)
 
 
 def prepare(backend: str, criterion: Defaults, exact: bool, run: Run) -> None:
@@ -44,4 +40,4 @@ def prepare(backend: str, criterion: Defaults, exact: bool, run: Run) -> None:
             f"The {backend} back end has the methods auto, value_iteration and "
             "modified_policy_iteration."
         )
-    import_extra({"mpi": "mpi4py", "cuda": "numba_cuda"}[backend], backend)
+    import_extra("mpi4py", "mpi")

@@ -5,7 +5,6 @@ import numpy as np
 from bellwork.arrays import Floats, Integers, frozen
 from bellwork.backends.block_problem import BlockProblem
 from bellwork.backends.ranks import Ranks, job
-from bellwork.backends.whole import answer_whole
 from bellwork.errors import ModelError
 from bellwork.kernels.table import Table
 from bellwork.model.base import Defaults, Dynamics, Model
@@ -13,8 +12,8 @@ from bellwork.model.blocks import Blocks
 from bellwork.solving.answer import Answer, Question
 from bellwork.solving.checkpoint import fingerprint
 from bellwork.solving.driver import Run
-from bellwork.solving.finite import ROUNDING_LIMITED, iterate, residual_bound, tie_window
-from bellwork.solving.horizon import induct
+from bellwork.solving.finite import ROUNDING_LIMITED, conclude, iterate, residual_bound, tie_window
+from bellwork.solving.horizon import Induction, induct
 
 
 def answer_with_ranks(model: Model, criterion: Defaults, guess: Floats | None, run: Run) -> Answer:
@@ -44,7 +43,7 @@ def answer_with_ranks(model: Model, criterion: Defaults, guess: Floats | None, r
         if isinstance(model, Blocks):
             return _answer_in_blocks(problem, block.action, criterion.horizon, guess, run)
         question = Question.of(model, criterion, exact=False)
-        return answer_whole(question, criterion.horizon, problem, problem.everywhere, guess, run)
+        return _answer_whole(question, problem, criterion.horizon, guess, run)
 
 
 def _block(model: Model, begin: int, end: int) -> Dynamics:
@@ -71,6 +70,21 @@ def _summed(ranks: Ranks, table: Table, begin: int) -> int:
     counts = ranks.world.allgather((len(table.reward), len(table.successor)))[: ranks.number]
     pairs, outcomes = (sum(count[which] for count in counts) for which in (0, 1))
     return sum(ranks.world.allgather(fingerprint(table, (begin, pairs, outcomes))))
+
+
+def _answer_whole(
+    question: Question, block: BlockProblem, horizon: int | None, guess: Floats | None, run: Run
+) -> Answer:
+    """Share the sweeps, and finish as one process would: every rank holds the model."""
+    if horizon is not None:
+        values, ahead, bound = induct(block, horizon, run)
+        both = block.everywhere(values), block.everywhere(ahead)
+        return Induction(question, horizon).answer(*both, bound, horizon)
+    values, residual = iterate(block, guess, run)
+    problem, run.checkpoint = question.problem(), None
+    problem.greedy = block.everywhere(block.greedy)
+    proof = conclude(problem, block.everywhere(values), residual, run)
+    return Answer(proof.values, proof.error_bound, proof.policy)
 
 
 def _answer_in_blocks(

@@ -53,7 +53,7 @@ def solve(
     `tol` unless float64 cannot hold it. A limit that is hit raises `NotConverged`. `warm_start` is
     an earlier solution, or values, for the same states. Other keywords change the model's settings.
 
-    `backend` is "cpu", "mpi" or "cuda". With `checkpoint`, the work so far is written to that file
+    `backend` is "cpu" or "mpi". With `checkpoint`, the work so far is written to that file
     every `checkpoint_every` seconds and on Ctrl-C, and taken up from it when run again.
     """
     model, criterion = _request(model, settings, exact, gamma, horizon, average, minimize)
