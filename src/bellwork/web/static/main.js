@@ -15,9 +15,9 @@ import { notify, state, update, watch } from "./store.js";
 const opening = await ask("start", {});
 offerFiles(opening);
 allowResizing(opening.maxCells);
-Object.assign(state, { name: opening.name, drawing: opening.drawing });
+let kept = {};
 try {
-  Object.assign(state, await recalled());
+  kept = await recalled();
 } catch {
   let isTold = false; // said after the first frame, which would otherwise clear it
   watch(["frame"], ({ frame }) => {
@@ -26,4 +26,6 @@ try {
     update({ error: `The address is damaged or cut short, so this is ${state.name}. Copy the whole link again.` });
   });
 }
+// With no wait between these two: a resize would draw the grid before the colours were read.
+Object.assign(state, { name: opening.name, drawing: opening.drawing }, kept);
 notify();
