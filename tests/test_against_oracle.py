@@ -140,3 +140,13 @@ def test_evaluating_a_stochastic_policy(model, exact, criterion, data):
     else:
         found = bw.evaluate(build(model, "small"), policy, exact=exact, **criterion)
         assert_within(found.value, expected, found.error_bound)
+
+
+def test_ties_under_average_reward_survive_the_noise_in_the_bias():
+    one, half = Fraction(1), Fraction(1, 2)
+    model = {
+        0: {"a0": [(0, one, 0)], "a1": [(0, half, -1), (2, half, -1)], "a2": [(2, one, -1)]},
+        2: {"a0": [(0, one, 0)], "a1": [(2, one, -1)]},
+    }
+    solution, _ = assert_optimal(model, "large", "value_iteration", True, average=True)
+    assert solution.best_actions(0) == ["a1", "a2"]

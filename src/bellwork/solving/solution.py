@@ -17,6 +17,7 @@ from bellwork.solving.answer import Answer, Question
 from bellwork.solving.horizon import Induction
 from bellwork.solving.routes import Route, trace_route
 
+BIAS_TIE = 1e-9  # relative
 MAX_KEPT_ACTIONS = 100_000_000
 MAX_Q_ENTRIES = 2_000_000_000
 _STATES_AT_ONCE = 1 << 16
@@ -162,6 +163,12 @@ class Solution:
             explicit = np.repeat(self._first_explicit_pair[states] - first[:-1], counts)
             score[~self.answer.candidates[explicit + np.arange(len(q))]] = -math.inf
         best = np.maximum.reduceat(score, first[:-1][counts > 0]) if len(q) else score
+        if self.average and not self.exact and self.method != "evaluation":
+            # The bound is the gain's. The bias is rougher, so measure from the policy's own action.
+            own = score[(first[:-1] + self.places[states])[counts > 0]]
+            best = np.minimum(best, own) - BIAS_TIE * (
+                abs(own) + abs(self._values[states][counts > 0])
+            )
         if not self.exact:
             size = np.where(np.isfinite(best), abs(best), 0)
             best = best - (2 * self.error_bound + 16 * ROUNDING * size)
