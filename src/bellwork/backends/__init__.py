@@ -14,14 +14,7 @@ BACKENDS = ("cpu", "mpi")
 def answer_on(
     backend: str, model: Model, criterion: Defaults, exact: bool, guess: Floats | None, run: Run
 ) -> Answer:
-    prepare(backend, criterion, exact, run)
-    from bellwork.backends.mpi import answer_with_ranks
-
-    return answer_with_ranks(model, criterion, guess, run)
-
-
-def prepare(backend: str, criterion: Defaults, exact: bool, run: Run) -> None:
-    """Refuse what the back end cannot do, and settle on its method."""
+    """Refuse what the back end cannot do, settle on its method, and hand over."""
     if backend not in BACKENDS:
         hint = suggestion(backend, BACKENDS) or f" They are {', '.join(BACKENDS)}."
         raise ModelError(f"There is no back end {backend!r}.{hint}")
@@ -41,3 +34,6 @@ def prepare(backend: str, criterion: Defaults, exact: bool, run: Run) -> None:
             "modified_policy_iteration."
         )
     import_extra("mpi4py", "mpi")
+    from bellwork.backends.mpi import answer_with_ranks
+
+    return answer_with_ranks(model, criterion, guess, run)

@@ -6,8 +6,6 @@ from bellwork.arrays import Floats, Integers
 from bellwork.kernels.runtime import Kernel, inline
 from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of, widened
 
-LONG_ROW = 4
-
 
 @inline
 def lesser(kept: float, other: float) -> float:
@@ -42,7 +40,7 @@ def action_value(
     """
     outcome, end = widened(table.first_outcome[pair]), widened(table.first_outcome[pair + 1])
     expected = centre - centre
-    while outcome + LONG_ROW <= end:  # sums of four do not each wait for the one before
+    while outcome + 4 <= end:  # sums of four do not each wait for the one before
         near = _term(table, values, state, outcome, centre)
         near += _term(table, values, state, outcome + 1, centre)
         far = _term(table, values, state, outcome + 2, centre)

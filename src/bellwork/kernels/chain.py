@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bellwork.arrays import Floats, Integers
-from bellwork.kernels.backup import backup, greater
+from bellwork.kernels.backup import backup
 from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES, Kernel, inline, prefetch
 from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of, widened
 
@@ -100,12 +100,12 @@ def adopt(table: Table, gamma: float, values: Floats, chain: Chain, places: Inte
 @inline
 def _improve(
     table: Table, gamma: float, values: Floats, chain: Chain, begin: int, end: int, goal: float
-) -> tuple[int, float]:
+) -> int:
     """Back up some rows in place, and give each its best action.
 
-    Returns the first row whose residual passed the goal, and the largest residual.
+    Returns the first row whose residual passed the goal.
     """
-    unsettled, largest = end, 0.0
+    unsettled = end
     for row in range(widened(begin), end):
         _look_ahead(table, chain.order, row)
         state = chain.order[row]
@@ -113,9 +113,8 @@ def _improve(
         if place != chain.place[row]:
             _write_row(table, gamma, chain, row, place)
         chain.x[row] = values[state] = values[state] + residual
-        largest = greater(largest, abs(residual))
         unsettled = min(unsettled, row if abs(residual) > goal else end)
-    return unsettled, largest
+    return unsettled
 
 
 @Kernel
@@ -130,20 +129,20 @@ def slide(
     passes: int,
     goal: float,
     budget: int,
-) -> tuple[int, int, float, int]:
+) -> tuple[int, int, int]:
     """Modified policy iteration on the layers from `back` to `front`, as both move outwards.
 
     Each round takes in more layers, and lets go of those well behind the first unsettled row.
-    Returns the new window, the last round's largest residual, and the rows backed up.
+    Returns the new window, and the rows backed up.
     """
-    last, largest, work, x = len(layer_start) - 1, 0.0, 0, chain.x
+    last, work, x = len(layer_start) - 1, 0, chain.x
     while work < budget:
         front = min(front + LAYERS_TAKEN_IN, last)
         begin, end = layer_start[back], layer_start[front]
-        unsettled, largest = _improve(table, gamma, values, chain, begin, end, goal)
+        unsettled = _improve(table, gamma, values, chain, begin, end, goal)
         work += end - begin
         if unsettled == layer_start[last]:
-            return last, last, largest, work
+            return last, last, work
         while back < last and layer_start[back + 1] <= unsettled:
             back += 1
         back = max(back - LAYERS_HELD_BACK, 0)
@@ -153,4 +152,4 @@ def slide(
                 x[row] = chain.constant[row] + row_sum(chain, x, row)
         for row in range(begin, end):
             values[chain.order[row]] = x[row]
-    return back, front, largest, work
+    return back, front, work

@@ -43,7 +43,7 @@ class Packed:
 
     def slide(
         self, back: int, front: int, passes: int, goal: float, budget: int
-    ) -> tuple[int, int, float, int]:
+    ) -> tuple[int, int, int]:
         problem = self.problem
         arguments = problem.table, problem.gamma, self.values, self.chain, self.layer_start
         return slide(*arguments, back, front, passes, goal, budget)

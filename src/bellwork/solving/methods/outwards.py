@@ -40,7 +40,7 @@ def slide_window(packed: Packed, target: float, most_rounds: int) -> Generator[S
     while back < packed.n_layers and work <= most_rounds * packed.layer_start[front]:
         # The deeper the window has to be, the slower value settles, and the more passes pay.
         passes = min(max((front - back) // 7, FEWEST_PASSES), MOST_PASSES)
-        back, front, _, done = packed.slide(back, front, passes, target, packed.size // 3 + 2000)
+        back, front, done = packed.slide(back, front, passes, target, packed.size // 3 + 2000)
         work += done
         if back < packed.n_layers:
             yield Step(packed.values, sweeps=passes)
