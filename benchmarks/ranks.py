@@ -11,6 +11,8 @@ from measure import apart, best_time, markdown, memory
 
 import bellwork as bw
 
+TASKS = {"solve": "solve, in memory", "read": "read and solve", "command": "`bellwork solve`"}
+
 
 def save_garnet(path, n_states):
     from targets import large_garnet
@@ -20,56 +22,51 @@ def save_garnet(path, n_states):
 
 
 def one_job(path, backend, task):
-    """Prints the highest peak of reading and solving; or the seconds to solve once it is read."""
+    """Prints the seconds to "solve" a model in memory, or to "read" and solve it; or the peak."""
     from mpi4py import MPI
 
-    model = bw.load(path, blocks=backend == "mpi" and task == "memory")
+    held = bw.load(path) if task == "solve" else None
 
     def solved():
         MPI.COMM_WORLD.Barrier()
+        model = held or bw.load(path, blocks=backend == "mpi")
         return bw.solve(model, gamma=0.99, backend=backend).policy
 
     solved()
-    found = MPI.COMM_WORLD.gather(memory() if task == "memory" else best_time(solved, 0, 5))
+    found = MPI.COMM_WORLD.gather(memory() if task == "peak" else best_time(solved, 3, 5))
     if found:
         print(json.dumps(max(found)))
 
 
 def launch(ranks, *arguments):
     mpiexec = Path(sys.executable).with_name("mpiexec")
-    command = [mpiexec, "-n", str(ranks), sys.executable, __file__, *map(str, arguments)]
-    ran = subprocess.run(
-        command, env=os.environ | {"BELLWORK_THREADS": "1"}, stdout=subprocess.PIPE, check=True
-    )
-    return json.loads(ran.stdout)
+    command = [mpiexec, "-n", str(ranks), sys.executable, *map(str, arguments)]
+    one_thread = os.environ | {"BELLWORK_THREADS": "1"}
+    return subprocess.run(command, env=one_thread, capture_output=True, check=True).stdout
+
+
+def measured(ranks, path, task):
+    backend = "mpi" if ranks > 1 else "cpu"
+    if task == "command":
+        command = "-m", "bellwork", "solve", path, "--gamma", 0.99, "--backend", backend
+        return best_time(lambda: launch(ranks, *command))
+    return json.loads(launch(ranks, __file__, path, backend, task))
 
 
 def main():
-    rows = []
+    times, peaks = [], []
     for n_states in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "garnet.npz")
+            path, size = Path(folder, "garnet.npz"), f"{100 * n_states:,}"
             apart(save_garnet, path, n_states)
-            alone, two = launch(1, path, "cpu", "time"), launch(2, path, "mpi", "time")
-            launch(2, path, "mpi", "memory")  # so that no measured process compiles
-            whole, share = launch(1, path, "cpu", "memory"), launch(4, path, "mpi", "memory")
-        times = f"{alone:.2f}", f"{two:.2f}", f"{alone / two:.2f}×"
-        rows.append(
-            [f"{100 * n_states:,}", *times, f"{whole:,.0f}", f"{share:,.0f} ({share / whole:.0%})"]
-        )
-    print(
-        markdown(
-            [
-                "transitions",
-                "one thread, s",
-                "2 ranks, s",
-                "speed-up",
-                "one process, MB",
-                "each of 4 ranks, MB",
-            ],
-            rows,
-        )
-    )
+            for task, title in TASKS.items():
+                alone, two = (measured(ranks, path, task) for ranks in (1, 2))
+                times.append([size, title, f"{alone:.3f}", f"{two:.3f}", f"{alone / two:.2f}×"])
+            whole, share = (measured(ranks, path, "peak") for ranks in (1, 4))
+            peaks.append([size, f"{whole:,.0f}", f"{share:,.0f}", f"{share / whole:.1%}"])
+    print(markdown(["transitions", "job", "one thread, s", "2 ranks, s", "speed-up"], times))
+    print()
+    print(markdown(["transitions", "one process, MB", "each of 4 ranks, MB", "share"], peaks))
 
 
 if __name__ == "__main__":

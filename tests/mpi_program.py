@@ -3,12 +3,16 @@
 import os
 import signal
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
-from builders import random_pairs, slippery_grid
+import pytest
+from builders import random_model, random_pairs, slippery_grid
 from mpi4py import MPI
 
 import bellwork as bw
+from bellwork.kernels.threads import thread_count
 
 RANK = MPI.COMM_WORLD.rank
 
@@ -23,6 +27,12 @@ def in_blocks(pairs, asked=None):
         return P[own], R[own], states[own], actions[own]
 
     return bw.MDP.from_blocks(P.shape[1], int(actions.max()) + 1, rows)
+
+
+def ring_pairs(n_states):
+    P, *rest = random_pairs(n_states, 3, 4)
+    P.indices[:] = (np.arange(P.nnz) // 12 + P.indices % 9 - 4) % n_states
+    return P, *rest
 
 
 def assert_agrees(model, whole, **options):
@@ -49,6 +59,11 @@ def agreement():
             assert sum(asked) <= shape[0] // MPI.COMM_WORLD.size + 1
             np.testing.assert_array_equal(found.policy, expected.policy)
             np.testing.assert_allclose(found.q, expected.q, atol=2e-6)
+    ring = ring_pairs(1500)  # so that each rank needs only a few values of the others
+    for options in ({"gamma": 0.9}, {"horizon": 9}):
+        whole = bw.MDP.from_pairs(*ring)
+        assert_agrees(whole, whole, **options)
+        assert_agrees(in_blocks(ring), whole, **options)
     grid = slippery_grid(30, step_reward=-0.04, reward_on="exit")
     assert_agrees(grid, grid)
     # The goal is lost in rounding for most of this corridor, and is several ranks away.
@@ -68,6 +83,50 @@ def bad_input():
         assert "State 39, action 1" in str(error)
     else:
         raise AssertionError
+
+
+def assert_refused(cause, *arguments, **options):
+    with pytest.raises(bw.ModelError, match=cause):
+        bw.solve(*arguments, backend="mpi", **options)
+
+
+def one_rank_differs():
+    model, folder = random_model(40, 2, 2), Path(sys.argv[2])
+    for cause, odd in (
+        ("gamma must be", {"gamma": 2}),
+        ("warm_start", {"warm_start": [0]}),
+        ("discounted and finite-horizon", {"gamma": 1}),
+        ("different settings", {"gamma": 0.5}),
+        ("different settings", {"method": "value_iteration"}),
+        ("different settings", {"max_iterations": 2}),
+        ("different settings", {"checkpoint": folder / "alone"}),
+    ):
+        assert_refused(cause, model, **{"gamma": 0.9} | (odd if RANK == 1 else {}))
+    assert_refused("different models", random_model(40, 2, 2, seed=RANK), gamma=0.9)
+    own = {"horizon": 5, "checkpoint": folder / f"rank-{RANK}"}
+    bw.solve(model, backend="mpi", **own)
+    assert_refused("different checkpoints", model, **own)
+    assert_agrees(model, model, gamma=0.9)
+
+
+def crashing_beforehand():
+    model = random_model(40, 2, 2 // (RANK != 1))
+    if "apart" in sys.argv:
+        time.sleep(0.5)
+    else:
+        bw.solve(model, gamma=0.9, backend="mpi")
+
+
+def uncaught():
+    bw.solve(random_model(40, 2, 2), gamma=0.9 + RANK, backend="mpi")
+
+
+def cores_of_its_own():
+    os.sched_getaffinity = lambda _: {4 * RANK + core for core in range(4)}
+    threads = []
+    model = random_model(40, 2, 2)
+    bw.solve(model, horizon=2, backend="mpi", progress=lambda _: threads.append(thread_count()))
+    assert threads == [4]
 
 
 def raising():
@@ -93,9 +152,12 @@ def raising():
 def failing_midway():
     def progress(told):
         if RANK == 1 and told.iterations == 2:
-            {"kill": lambda: os.kill(os.getpid(), signal.SIGKILL), "raise": lambda: 1 / 0}[
-                sys.argv[2]
-            ]()
+            {
+                "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
+                "raise": lambda: 1 / 0,
+                "refuse": lambda: bw.load("nothing"),
+                "exit": sys.exit,
+            }[sys.argv[2]]()
 
     bw.solve(in_blocks(random_pairs(99, 2, 2)), horizon=50, backend="mpi", progress=progress)
 
@@ -103,6 +165,8 @@ def failing_midway():
 def interrupted():
     def progress(told):
         if RANK == 1 and told.iterations == 20:
+            if "raised" in sys.argv:
+                raise KeyboardInterrupt
             os.kill(os.getpid(), signal.SIGINT)
 
     model = in_blocks(random_pairs(99, 2, 2))

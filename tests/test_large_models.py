@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import random_model, rubble, slippery_grid
+from builders import random_model, random_pairs, rubble, slippery_grid
 from scipy import ndimage, sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
@@ -116,6 +116,20 @@ def test_a_screened_sweep_is_right_whatever_came_before():
         problem.sweep(values, updated)
         q = (pairs.rewards + 0.8 * pairs.transitions @ values).reshape(600, -1)
         np.testing.assert_allclose(updated, q.max(axis=1), atol=1e-12)
+
+
+def test_a_policy_pass_is_right_whatever_policy_came_before():
+    P, R, states, actions = random_pairs(3000, 30, 16, terminals=50)
+    P.data[::7] = 0  # so that rows differ in length
+    P = sparse.csr_array(P / P.sum(axis=1)[:, None])
+    problem = Problem(bw.MDP.from_pairs(P, R, states, actions).table, 0.8)
+    rng, places = np.random.default_rng(0), np.zeros(3000, np.int32)
+    values, updated = rng.normal(size=3000), np.empty(3000)
+    for share in (1, 0.1, 0):
+        np.copyto(places, rng.integers(30, size=3000), where=rng.random(3000) < share)
+        problem.following(places)(values, updated)
+        expected = (R + 0.8 * P @ values)[30 * np.arange(2950) + places[:2950]]
+        np.testing.assert_allclose(updated, np.append(expected, np.zeros(50)), atol=1e-12)
 
 
 @pytest.mark.parametrize("family", ["garnet", "queues", "inventory", "river"])

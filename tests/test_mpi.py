@@ -35,17 +35,62 @@ def test_bad_input_on_one_rank_is_raised_on_all():
     assert_done(3, "bad_input")
 
 
+def test_a_request_that_differs_on_one_rank_is_refused_on_all(tmp_path):
+    assert_done(3, "one_rank_differs", tmp_path)
+
+
 @pytest.mark.parametrize(
-    "job", [["raising"], ["failing_midway", "kill"], ["failing_midway", "raise"]], ids=str
+    ("job", "message"),
+    [
+        ("raising", "ZeroDivisionError"),
+        ("failing_midway raise", "ZeroDivisionError"),
+        ("failing_midway refuse", "no such file"),
+        ("failing_midway exit", "SystemExit"),
+        ("crashing_beforehand", "Rank 1 failed before"),
+        ("uncaught", "gamma must be"),
+    ],
 )
-def test_a_failing_rank_ends_the_job(job):
-    ran = launch(2, PROGRAM, *job)
+def test_a_failing_rank_ends_the_job_with_one_message(job, message):
+    ran = launch(3, PROGRAM, *job.split())
     assert ran.returncode != 0 and "done" not in ran.stdout
-    assert "kill" in job or "ZeroDivisionError" in ran.stderr
+    assert ran.stderr.count(message) == 1
 
 
-def test_ctrl_c_leaves_a_checkpoint_for_any_number_of_ranks(tmp_path):
-    assert_done(2, "interrupted", tmp_path / "so-far")
+def test_a_killed_rank_ends_the_job():
+    ran = launch(2, PROGRAM, "failing_midway", "kill")
+    assert ran.returncode != 0 and "done" not in ran.stdout
+
+
+def test_a_crash_leaves_ranks_that_work_apart_to_finish():
+    assert launch(3, PROGRAM, "crashing_beforehand", "apart").stdout.count("done") == 2
+
+
+def test_a_file_that_one_rank_lacks_ends_the_job(tmp_path):
+    bw.save(random_model(9, 2, 2), tmp_path / "0.npz")
+    program = (
+        "import os, sys, bellwork as bw;"
+        "model = bw.load(sys.argv[1] + '/' + os.environ['PMI_RANK'] + '.npz', blocks=True);"
+        "bw.solve(model, gamma=0.9, backend='mpi')"
+    )
+    ran = launch(2, "-c", program, tmp_path)
+    assert ran.returncode != 0 and ran.stderr.count("no such file") == 1
+
+
+def test_a_launcher_that_mpi_does_not_know_is_refused(monkeypatch):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    command = [sys.executable, "-m", "bellwork", "solve", "fire", "--backend", "mpi"]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert ran.returncode == 2 and "sees each alone" in ran.stderr
+
+
+def test_ranks_that_are_bound_to_cores_use_them_all(monkeypatch):
+    monkeypatch.delenv("BELLWORK_THREADS", raising=False)
+    assert_done(2, "cores_of_its_own")
+
+
+@pytest.mark.parametrize("how", ["signalled", "raised"])
+def test_ctrl_c_leaves_a_checkpoint_for_any_number_of_ranks(tmp_path, how):
+    assert_done(2, "interrupted", tmp_path / "so-far", how)
     shutil.copy(tmp_path / "so-far", tmp_path / "copy")
     assert_done(3, "resumed", tmp_path / "so-far")
     assert (
@@ -67,6 +112,16 @@ def test_the_command_reads_a_saved_model_in_blocks(tmp_path):
     assert saved.values.tolist() == list(found["values"].values())
     assert bw.solve(saved.model, gamma=0.9).start_value == expected["start_value"]
     assert "301 states, 9 terminal" in launch(2, "-m", "bellwork", *arguments).stdout
+
+
+def test_a_changed_bit_is_found_though_no_rank_reads_a_whole_array(tmp_path):
+    model, path = random_model(50, 2, 2), tmp_path / "model.npz"
+    bw.save(model, path)
+    damaged = bytearray(path.read_bytes())
+    damaged[damaged.index(model.table.reward[-9:].tobytes()) + 6] ^= 1
+    path.write_bytes(damaged)
+    ran = launch(3, "-m", "bellwork", "solve", path, "--gamma", 0.9, "--backend", "mpi")
+    assert ran.returncode == 2 and ran.stderr.count("reward has changed") == 1
 
 
 @pytest.mark.parametrize(

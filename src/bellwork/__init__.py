@@ -1,9 +1,11 @@
 """Solve gridworlds and finite Markov decision processes by the Bellman equation."""
 
+import atexit
 import importlib
 from typing import TYPE_CHECKING, Any
 
 from bellwork.errors import BellworkError, ModelError, NotConverged
+from bellwork.launcher import report_a_crash
 
 if TYPE_CHECKING:
     from bellwork.formats.gym_export import to_gym as to_gym
@@ -51,6 +53,8 @@ _HOMES = {
 
 __all__ = ["BellworkError", "ModelError", "NotConverged"]
 __all__.extend(_HOMES)
+
+atexit.register(report_a_crash)
 
 
 def __getattr__(name: str) -> Any:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bellwork.arrays import Array, Floats, Integers, frozen, thawed
-from bellwork.backends.ranks import Halo, Ranks
+from bellwork.arrays import Array, Floats, Integers, frozen
+from bellwork.backends.halo import find_halo
+from bellwork.backends.ranks import Ranks
 from bellwork.kernels.incoming import reverse
 from bellwork.kernels.search import best_promises, may_dither, steer
 from bellwork.kernels.table import Table
@@ -24,9 +25,8 @@ class BlockProblem(Problem):
         self, ranks: Ranks, edges: Integers, block: Table, gamma: float, cancelled: float, own: bool
     ) -> None:
         self.ranks, self.edges, self.begin = ranks, edges, int(edges[ranks.number])
-        renumbered = thawed(block.successor) if own else np.empty_like(block.successor)
-        self.halo = Halo(ranks, edges, block, renumbered)
-        super().__init__(block._replace(successor=frozen(renumbered)), gamma, cancelled)
+        self.halo = find_halo(ranks, edges, block, may_overwrite=own)
+        super().__init__(self.halo.table, gamma, cancelled)
         self.whole_size = int(edges[-1])
         facts = self.width, cancelled, self.largest_reward, bool(self.row_ended.any())
         width, self.cancelled, self.largest_reward, can_end = ranks.greatest(*facts)
@@ -53,8 +53,10 @@ class BlockProblem(Problem):
         super().shift(values[: self.size], amount)
 
     def loaded(self, values: Floats | None) -> Floats:
-        own = None if values is None else values[self.begin : self.begin + self.size]
-        return np.append(super().loaded(own), np.zeros(len(self.halo.states)))
+        loaded = np.zeros(self.size + self.halo.size)
+        if values is not None:
+            loaded[: self.size] = super().loaded(values[self.begin : self.begin + self.size])
+        return loaded
 
     def gathered(self, of_states: Array) -> Array | None:
         return self.ranks.gathered(of_states[: self.size], self.edges, everywhere=False)
@@ -72,12 +74,16 @@ class BlockProblem(Problem):
     def depth(self) -> int:
         return 0
 
+    def may_dither(self, values: Floats, tie: float) -> bool:
+        """Whether, on any rank, the last sweep's actions might fail to get on."""
+        return self.agreed(may_dither(self.table, self.gamma, values, self.greedy, 16 * tie))
+
     def policy(self, values: Floats, tie: float) -> Integers:
         """The last sweep's actions; or, where those may dither, near ties that head for the best
         reward, found by a search that is handed from rank to rank."""
-        if not self.agreed(may_dither(self.table, self.gamma, values, self.greedy, 16 * tie)):
+        if not self.may_dither(values, tie):
             return self.greedy
-        no_pairs = np.full(len(self.halo.states), len(self.table.reward), np.uint32)
+        no_pairs = np.full(self.halo.size, len(self.table.reward), np.uint32)
         table = self.table._replace(first_pair=frozen(np.append(self.table.first_pair, no_pairs)))
         eligible, promise = best_marks(self, values, tie), self._promise_with_halo()
         best = np.empty(self.size)
@@ -95,7 +101,7 @@ class BlockProblem(Problem):
         return places
 
     def _promise_with_halo(self) -> Floats:
-        ended = np.append(self.ended, np.zeros(len(self.halo.states))).astype(float)
+        ended = np.append(self.ended, np.zeros(self.halo.size)).astype(float)
         self.halo.refresh(ended)
         (usual,) = self.ranks.greatest(-self.row_reward.min(where=~self.ended, initial=1e150))
         if self.gamma == 1 or not self.size or not len(self.table.reward):

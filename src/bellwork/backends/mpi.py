@@ -1,55 +1,119 @@
 """Each rank of an MPI job sweeps its own block of states."""
 
+import zlib
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from bellwork.arrays import Floats, Integers, frozen
 from bellwork.backends.block_problem import BlockProblem
 from bellwork.backends.ranks import Ranks, job
 from bellwork.errors import ModelError
+from bellwork.kernels.runtime import LARGE_STATES
 from bellwork.kernels.table import Table
-from bellwork.model.base import Defaults, Dynamics, Model
+from bellwork.model.base import Dynamics, Model
 from bellwork.model.blocks import Blocks
 from bellwork.solving.answer import Answer, Question
-from bellwork.solving.checkpoint import fingerprint
+from bellwork.solving.checkpoint import Checkpoint, fingerprint
 from bellwork.solving.driver import Run
 from bellwork.solving.finite import ROUNDING_LIMITED, conclude, iterate, residual_bound, tie_window
 from bellwork.solving.horizon import Induction, induct
+from bellwork.solving.methods.auto import auto
+from bellwork.solving.methods.sweeping import modified_policy_iteration, value_iteration
+from bellwork.solving.request import Request
+
+_SAMPLE = 4096  # entries of each array, by which ranks tell that their models differ
 
 
-def answer_with_ranks(model: Model, criterion: Defaults, guess: Floats | None, run: Run) -> Answer:
+def answer_with_ranks(check_request: Callable[[], Request]) -> tuple[Request, Answer]:
     with job() as ranks:
-        size = model.size if isinstance(model, Blocks) else ranks.together(lambda: model.table.size)
-        if len(set(ranks.world.allgather((size, criterion, run.tol)))) > 1:
-            raise ModelError(
-                "The ranks were given different models or settings. Give each the same."
-            )
+        request = ranks.together(check_request)
+        model, criterion, _, _, guess, run = request
+        ranks.together(lambda: _settle_method(request))
+        size = _agree(ranks, request)
         edges = np.array([size * rank // ranks.count for rank in range(ranks.count + 1)])
         begin, end = edges[ranks.number : ranks.number + 2].tolist()
-        block = ranks.together(lambda: _block(model, begin, end))
-        if checkpoint := run.checkpoint:
-            whole = (
-                _summed(ranks, block.table, begin)
-                if isinstance(model, Blocks)
-                else fingerprint(model.table)
-            )
-            ranks.together(lambda: checkpoint.open(whole))
-        table = (
-            block.table.with_rewards(0 - block.table.reward) if criterion.minimize else block.table
-        )
-        gamma = 1.0 if criterion.gamma is None else criterion.gamma
-        problem = BlockProblem(
-            ranks, edges, table, gamma, block.cancelled, isinstance(model, Blocks)
-        )
         if isinstance(model, Blocks):
-            return _answer_in_blocks(problem, block.action, criterion.horizon, guess, run)
-        question = Question.of(model, criterion, exact=False)
-        return _answer_whole(question, problem, criterion.horizon, guess, run)
+            block = _read_block(ranks, model, edges)
+        else:
+            block = ranks.together(lambda: _part_of(model, begin, end))
+        if run.checkpoint:
+            _resume(ranks, run.checkpoint, model, block.table, begin)
+        table, gamma = block.table, 1.0 if criterion.gamma is None else criterion.gamma
+        table = table.with_rewards(0 - table.reward) if criterion.minimize else table
+        is_own = isinstance(model, Blocks)
+        problem = BlockProblem(ranks, edges, table, gamma, block.cancelled, is_own)
+        progress, run.progress = run.progress, run.progress and ranks.guarded(run.progress)
+        if is_own:
+            return request, _answer_in_blocks(problem, block.action, criterion.horizon, guess, run)
+        finish = _share_the_sweeps(request, problem)
+    run.progress, run.checkpoint = progress, None
+    return request, finish()
 
 
-def _block(model: Model, begin: int, end: int) -> Dynamics:
-    """The actions are right only for a model in blocks, and needed only then."""
+def _settle_method(request: Request) -> None:
+    """Refuse what this back end cannot do."""
+    _, criterion, exact, _, _, run = request
+    is_total = criterion.gamma == 1 and criterion.horizon is None
+    if exact or criterion.average or is_total:
+        asked = "exact answers" if exact else "average reward" if criterion.average else "gamma = 1"
+        raise ModelError(
+            "The mpi back end solves discounted and finite-horizon models in floats. "
+            f"For {asked}, leave out backend."
+        )
+    run.is_method_named = True
+    if run.method is auto:
+        run.method = modified_policy_iteration
+    if run.method not in (modified_policy_iteration, value_iteration):
+        raise ModelError(
+            "The mpi back end has the methods auto, value_iteration and modified_policy_iteration."
+        )
+
+
+def _agree(ranks: Ranks, request: Request) -> int:
+    """The model's size, if all ranks were asked the same."""
+    model, criterion, _, method, _, run = request
+    ranks.require_same(
+        (criterion, method, run.tol, run.max_iterations, run.checkpoint is None),
+        "The ranks were given different settings. Give each the same.",
+    )
+    size, likeness = ranks.together(lambda: _likeness(model))
+    ranks.require_same(
+        (size, likeness),
+        "The ranks were given different models. Give each the same, and seed any random numbers.",
+    )
+    return size
+
+
+def _likeness(model: Model) -> tuple[int, tuple[int, ...]]:
     if isinstance(model, Blocks):
-        return model.block(begin, end)._replace(paid=None)
+        return model.size, ()
+    samples = (array[:: len(array) // _SAMPLE + 1] for array in model.table)
+    return model.table.size, tuple(zlib.crc32(sample.tobytes()) for sample in samples)
+
+
+def _resume(ranks: Ranks, checkpoint: Checkpoint, model: Model, block: Table, begin: int) -> None:
+    whole = _summed(ranks, block, begin) if isinstance(model, Blocks) else fingerprint(model.table)
+    ranks.together(lambda: checkpoint.open(whole))
+    ranks.require_same(
+        tuple((stage, position.steps) for stage, position in checkpoint.positions.items()),
+        "The ranks see different checkpoints. Give each the same file, on a disk that they share.",
+    )
+
+
+def _read_block(ranks: Ranks, model: Blocks, edges: Integers) -> Dynamics:
+    begin, end = edges[ranks.number : ranks.number + 2].tolist()
+    block, receipt = ranks.together(lambda: model.block_with_receipt(begin, end))
+    receipts = ranks.world.allgather(receipt)
+    ranks.together(lambda: model.check_receipts(receipts))
+    counts = ranks.gathered(np.diff(block.table.first_pair), edges, everywhere=True)
+    model.action_counts = np.asarray(counts)[: model.n_states]  # or a report would read them all
+    return block._replace(paid=None)
+
+
+def _part_of(model: Model, begin: int, end: int) -> Dynamics:
+    """Only the table is cut down to the block."""
     whole = model.table
     if whole.is_shared:
         return model.dynamics._replace(table=whole.written_out(np.arange(begin, end))[0])
@@ -72,19 +136,28 @@ def _summed(ranks: Ranks, table: Table, begin: int) -> int:
     return sum(ranks.world.allgather(fingerprint(table, (begin, pairs, outcomes))))
 
 
-def _answer_whole(
-    question: Question, block: BlockProblem, horizon: int | None, guess: Floats | None, run: Run
-) -> Answer:
-    """Share the sweeps, and finish as one process would: every rank holds the model."""
+def _share_the_sweeps(request: Request, block: BlockProblem) -> Callable[[], Answer]:
+    """Every rank holds the model, so each can then finish alone, as one process would."""
+    model, criterion, _, _, guess, run = request
+    question, horizon = partial(Question.of, model, criterion, exact=False), criterion.horizon
     if horizon is not None:
         values, ahead, bound = induct(block, horizon, run)
         both = block.everywhere(values), block.everywhere(ahead)
-        return Induction(question, horizon).answer(*both, bound, horizon)
-    values, residual = iterate(block, guess, run)
-    problem, run.checkpoint = question.problem(), None
-    problem.greedy = block.everywhere(block.greedy)
-    proof = conclude(problem, block.everywhere(values), residual, run)
-    return Answer(proof.values, proof.error_bound, proof.policy)
+        return lambda: Induction(question(), horizon).answer(*both, bound, horizon)
+    own_values, residual = iterate(block, guess, run)
+    values, places = block.everywhere(own_values), block.everywhere(block.greedy)
+    bound = residual_bound(block, residual)
+    is_proven = block.whole_size >= LARGE_STATES and bound <= run.tol
+    if is_proven and not block.may_dither(own_values, tie_window(block, residual)):
+        return lambda: Answer(values, bound, lambda: places)
+
+    def prove() -> Answer:
+        problem = question().problem()
+        problem.greedy = places
+        proof = conclude(problem, values, residual, run)
+        return Answer(proof.values, proof.error_bound, proof.policy)
+
+    return prove
 
 
 def _answer_in_blocks(

@@ -1,28 +1,31 @@
-"""What the ranks of an MPI job do together: share out states, trade values, and fail as one."""
+"""What the ranks of an MPI job do together: agree on numbers, gather results, and fail as one."""
 
 import contextlib
+import functools
 import signal
 import sys
 import threading
+import time
 import traceback
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from mpi4py import MPI
 
-from bellwork.arrays import Array, Integers, starts_of
+from bellwork import launcher
+from bellwork.arrays import Array, Integers
 from bellwork.errors import BellworkError, ModelError
-from bellwork.kernels.halo import mark_successors, renumber_successors
-from bellwork.kernels.table import Table
-from bellwork.kernels.threads import processes_here
+from bellwork.kernels.threads import cores, processes_here
 
 Result = TypeVar("Result")
+
+_IS_SHARED = "raised_on_every_rank"
 
 
 class Ranks:
     def __init__(self) -> None:
-        self.world = MPI.COMM_WORLD.Dup()
+        self.world, self.count_here = _communicator()
         self.number, self.count = self.world.rank, self.world.size
         self.is_interrupted = False
 
@@ -39,6 +42,29 @@ class Ranks:
             if found:
                 raise found
         return result
+
+    def require_same(self, facts: Hashable, otherwise: str) -> None:
+        if len(set(self.world.allgather(facts))) > 1:
+            raise ModelError(otherwise)
+
+    def guarded(self, callback: Callable[[Any], None]) -> Callable[[Any], None]:
+        """The user's function, which may stop on this rank while the others go on."""
+
+        def call(argument: Any) -> None:
+            try:
+                callback(argument)
+            except KeyboardInterrupt:
+                self.is_interrupted = True
+            except BellworkError as error:
+                self.abort(error)
+                raise
+
+        return call
+
+    def abort(self, error: BaseException) -> None:
+        """End the whole job, unless this rank is all of it."""
+        if self.count > 1:
+            _end_job(self.describe(error))
 
     def describe(self, error: BaseException) -> str:
         place = traceback.extract_tb(error.__traceback__)[-1]
@@ -63,49 +89,61 @@ class Ranks:
 @contextlib.contextmanager
 def job() -> Iterator[Ranks]:
     """Within this, no rank is ever left waiting for another that has stopped."""
+    _wait_for_all()
     ranks = Ranks()
-    neighbours: Any = ranks.world.Split_type(MPI.COMM_TYPE_SHARED)
     with contextlib.ExitStack() as undo:
-        undo.callback(processes_here.reset, processes_here.set(neighbours.size))
-        undo.callback(ranks.world.Free)
-        neighbours.Free()
+        undo.callback(processes_here.reset, processes_here.set(ranks.count_here))
         if threading.current_thread() is threading.main_thread():
             before = signal.signal(signal.SIGINT, lambda *_: setattr(ranks, "is_interrupted", True))
             undo.callback(signal.signal, signal.SIGINT, before)
         try:
             yield ranks
-        except (BellworkError, KeyboardInterrupt):  # every rank raises these at the same point
+            ranks.greatest()  # for a Ctrl-C that came after the last exchange
+        except (BellworkError, KeyboardInterrupt) as error:  # raised on all at the same point
+            if ranks.number:
+                _leave_to_first_rank(error)
             raise
         except BaseException as error:
-            if ranks.count > 1:
-                print(f"error: {ranks.describe(error)}", file=sys.__stderr__, flush=True)
-                ranks.world.Abort(1)
+            ranks.abort(error)
             raise
 
 
-class Halo:
-    """The values that a rank needs of other ranks' states. They follow its own in its arrays."""
+@functools.cache
+def _communicator() -> tuple[MPI.Intracomm, int]:
+    """One apart from the user's own messages, and how many of its ranks share this one's cores."""
+    world = MPI.COMM_WORLD.Dup()
+    neighbours: Any = world.Split_type(MPI.COMM_TYPE_SHARED)
+    count_here = sum(map(bool, map(cores().intersection, neighbours.allgather(cores()))))
+    neighbours.Free()
+    return world, count_here
 
-    def __init__(self, ranks: Ranks, edges: Integers, table: Table, renumbered: Integers) -> None:
-        """Fills `renumbered` with the successors: the rank's own states first, then the others."""
-        begin, end = edges[ranks.number : ranks.number + 2].tolist()
-        # Untouched pages of zeros cost nothing, so a block with near neighbours needs little here.
-        number = np.zeros(edges[-1], np.uint32)
-        mark_successors(table, number)
-        number[begin:end] = 0
-        self.states = np.flatnonzero(number)
-        number[begin:end] = np.arange(end - begin)
-        number[self.states] = end - begin + np.arange(len(self.states))
-        renumber_successors(table, number, renumbered)
 
-        self._world, self._own = ranks.world, end - begin
-        wanted = np.diff(np.searchsorted(self.states, edges))
-        owed = np.array(ranks.world.alltoall(wanted.tolist()))
-        self._wanted, self._owed = ((counts, starts_of(counts)[:-1]) for counts in (wanted, owed))
-        self._to_send = np.empty(owed.sum(), np.int64)
-        ranks.world.Alltoallv([self.states, self._wanted], [self._to_send, self._owed])
-        self._to_send -= begin
+def _wait_for_all() -> None:
+    world, heard = MPI.COMM_WORLD, MPI.Status()
+    if world.size == 1 and launcher.has_company():
+        raise BellworkError(
+            "Several processes were launched, but MPI sees each alone. Use the mpiexec of the "
+            "library that mpi4py loads; or, with srun, its --mpi option."
+        )
+    arrival = world.Ibarrier()
+    while not arrival.Test():
+        if world.Iprobe(tag=launcher.LAST_WORDS, status=heard):
+            _end_job(f"Rank {heard.source} failed before it came to solve.")
+        time.sleep(1e-5)
 
-    def refresh(self, of_states: Array) -> None:
-        sent = of_states.take(self._to_send, mode="clip")
-        self._world.Alltoallv([sent, self._owed], [of_states[self._own :], self._wanted])
+
+def _end_job(cause: str) -> NoReturn:
+    print(f"error: {cause}", file=sys.__stderr__, flush=True)
+    MPI.COMM_WORLD.Abort(1)
+
+
+def _leave_to_first_rank(error: BaseException) -> None:
+    """If nothing catches an error that all ranks raise, only the first prints it."""
+    setattr(error, _IS_SHARED, True)
+    _quieten_shared_errors()
+
+
+@functools.cache
+def _quieten_shared_errors() -> None:
+    printing = sys.excepthook
+    sys.excepthook = lambda *raised: hasattr(raised[1], _IS_SHARED) or printing(*raised)

@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
+from bellwork import launcher
 from bellwork.draw.terminal import printable
 from bellwork.solving.driver import Progress
 
 SECONDS_BETWEEN_UPDATES = {True: 0.25, False: 10.0}  # on a terminal, and in a log
-_RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 _QUIET_SECONDS = 1.0
 _IN_ASCII = str.maketrans(
     {"↑": "^", "↓": "v", "←": "<", "→": ">", "↖": "7", "↗": "9", "↙": "1", "↘": "3"}
@@ -25,10 +25,8 @@ _IN_ASCII = str.maketrans(
 
 def prepare() -> None:
     """Show the library's notes, and spell out what the terminal's encoding lacks."""
-    rank = next(filter(None, map(os.environ.get, _RANK_VARIABLES)), "0")
-    if rank != "0" and ("--backend", "mpi") in pairwise(
-        " ".join(sys.argv).replace("=", " ").split()
-    ):
+    words = " ".join(sys.argv).replace("=", " ").split()
+    if not launcher.is_first() and ("--backend", "mpi") in pairwise(words):
         sys.stdout = sys.stderr = io.StringIO()  # the first rank speaks for all
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # it was closed before the command began

@@ -13,7 +13,7 @@ import struct
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -21,6 +21,7 @@ import numpy as np
 
 from bellwork.arrays import Array
 from bellwork.errors import ModelError
+from bellwork.formats.checksums import Piece, continued
 
 VERSION = 1
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of a name and of an extra field
@@ -44,6 +45,7 @@ class SavedFile:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._size = file, os.fstat(file.fileno()).st_size
+        self.pieces: dict[str, Piece] = {}  # of the members that were read only in part
         try:
             listed = zipfile.ZipFile(file).infolist()
         except _DAMAGE:
@@ -87,8 +89,14 @@ class SavedFile:
         file.seek(first)
         return Member(dtype, shape, offset, zlib.crc32(file.read(offset - first)), entry.CRC)
 
-    def read(self, name: str, begin: int = 0, end: int | None = None) -> Array:
-        """`member[begin:end]`. The checksum covers a whole member, so only that is verified."""
+    def checksums(self, names: Iterable[str]) -> list[int]:
+        return [self._entries[name].CRC for name in names if name in self]
+
+    def read(self, name: str, begin: int = 0, end: int | None = None, overlap: int = 0) -> Array:
+        """`member[begin:end]`, verified if that is all of it.
+
+        Otherwise it is noted in `pieces`, less the last `overlap` entries, which begin the next.
+        """
         dtype, shape, offset, checksum_so_far, checksum = self.member(name)
         end = shape[0] if end is None else end
         require(0 <= begin <= end <= shape[0], f"{name} has no entries {begin} to {end}")
@@ -98,15 +106,29 @@ class SavedFile:
         require(count == array.nbytes, f"{name} is cut short")
         if array.shape == shape:
             require(zlib.crc32(array.data, checksum_so_far) == checksum, f"{name} has changed")
+        else:
+            own = array[: len(array) - overlap]
+            self.pieces[name] = Piece(own.nbytes, zlib.crc32(own.data))
         return array.astype(dtype.newbyteorder("="), copy=False)
 
-    def column(self, name: str, dtype: Any, length: int, part: range | None = None) -> Array:
+    def verify(self, name: str, pieces: Sequence[Piece]) -> None:
+        """Check pieces that run from a member's start, with the few entries that they leave."""
+        dtype, shape, offset, checksum_so_far, checksum = self.member(name)
+        covered = sum(piece.length for piece in pieces)
+        self._file.seek(offset + covered)
+        rest = self._file.read(max(math.prod(shape) * dtype.itemsize - covered, 0))
+        found = zlib.crc32(rest, continued(checksum_so_far, pieces))
+        require(found == checksum, f"{name} has changed")
+
+    def column(
+        self, name: str, dtype: Any, length: int, part: range | None = None, overlap: int = 0
+    ) -> Array:
         """A member that must have this length, and fit this type; or a part of it."""
         member = self.member(name)
         fits = member.shape == (length,) and np.can_cast(member.dtype, dtype)
         require(fits, f"{name} must hold {length:,} entries of type {np.dtype(dtype)}")
         part = range(length) if part is None else part
-        return self.read(name, part.start, part.stop).astype(dtype, copy=False)
+        return self.read(name, part.start, part.stop, overlap).astype(dtype, copy=False)
 
     def read_json(self, name: str) -> Any:
         return json.loads(self.read(name).tobytes())

@@ -7,15 +7,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bellwork.arrays import Array, Integers, frozen, owners_of
+from bellwork.arrays import Array
 from bellwork.errors import ModelError
-from bellwork.formats.archive import SavedFile, as_json, open_saved, require
+from bellwork.formats.archive import SavedFile, as_json, require
 from bellwork.formats.saved_origin import pack_origin, with_origin
-from bellwork.kernels.intake import SUM_TOLERANCE, Rows
-from bellwork.model.base import Defaults, Dynamics, Model
-from bellwork.model.blocks import Blocks
+from bellwork.formats.saved_table import TABLE_MEMBERS, SavedBlocks, read_table
+from bellwork.kernels.intake import SUM_TOLERANCE
+from bellwork.model.base import Defaults, Model
 from bellwork.model.cells import FLOOR, MAX_WIND, Cell, Position, Settings, position
-from bellwork.model.checks import check_range, checked_dynamics
+from bellwork.model.checks import check_range
 from bellwork.model.grid import Grid, check_size
 from bellwork.model.mdp import MDP
 from bellwork.model.numbers import as_count, as_number
@@ -23,15 +23,6 @@ from bellwork.model.numbers import as_count, as_number
 Members: TypeAlias = dict[str, Array]
 
 MAX_ACTIONS = 100_000_000
-TABLE_MEMBERS = (
-    "first_pair",
-    "first_outcome",
-    "successor",
-    "probability",
-    "reward",
-    "action",
-    "paid",
-)
 
 
 def pack_model(model: Model) -> tuple[dict[str, Any], Members]:
@@ -55,7 +46,7 @@ def pack_model(model: Model) -> tuple[dict[str, Any], Members]:
         members |= {"kinds": grid.kinds, "legend": legend}
     if isinstance(model, MDP):
         header |= {"n_states": model.n_states, "n_actions": len(model.actions)}
-        if isinstance(model, Blocks) and model.file:  # its table is copied from there afterwards
+        if isinstance(model, SavedBlocks):  # its table is copied from there afterwards
             header["size"] = model.size
         else:
             table, action, paid, _ = model.dynamics
@@ -140,63 +131,14 @@ def _mdp(saved: SavedFile, file: Path | None) -> MDP:
     """The whole model; or, given its `file`, one that reads blocks from there on request."""
     labels = unpack_labels(saved, "states"), unpack_labels(saved, "actions")
     size = as_count(saved.header["size"], "The size", len(labels[0]), len(labels[0]) + 1)
-
-    def block(begin: int, end: int) -> Dynamics:
-        assert file
-        with open_saved(file) as again:
-            return _block(again, range(begin, end), size, labels)
-
     model = (
-        Blocks(block, *labels, size, file)
+        SavedBlocks(saved, file, labels, size)
         if file
-        else MDP(_block(saved, range(size), size, labels), *labels)
+        else MDP(read_table(saved, range(size), size, labels), *labels)
     )
     if "grid" in saved.header:
         return model.drawn_on(_grid(saved), list(map(_step, saved.header["directions"])))
     return model
-
-
-def _block(
-    saved: SavedFile,
-    states: range,
-    size: int,
-    labels: tuple[Sequence[Hashable], Sequence[Hashable]],
-) -> Dynamics:
-    n_pairs, n_outcomes = (saved.member(name).shape[0] for name in ("action", "successor"))
-    first_pair, pairs = _pointers(saved, "first_pair", states, size, n_pairs)
-    first_outcome, outcomes = _pointers(saved, "first_outcome", pairs, n_pairs, n_outcomes)
-    owners = owners_of(first_pair)
-    owners += states.start
-    require(owners.max(initial=0) < len(labels[0]), "the end has actions")
-    action = frozen(saved.column("action", np.int64, n_pairs, pairs))
-    check_range(action, "action", len(labels[1]))
-    successor = frozen(saved.column("successor", np.uint32, n_outcomes, outcomes))
-    probability = frozen(saved.column("probability", np.float64, n_outcomes, outcomes))
-    name, *extent = (
-        ("paid", n_outcomes, outcomes) if "paid" in saved else ("reward", n_pairs, pairs)
-    )
-    rewards: dict[str, Any] = {name: saved.column(name, np.float64, *extent)}  # type: ignore[arg-type]
-    rows = Rows(first_outcome, successor, probability, size)
-    dynamics = checked_dynamics(
-        rows, frozen(owners), action, labels=labels, block=states, in_place=True, **rewards
-    )
-    require(dynamics, "a state's actions are out of order")
-    assert dynamics is not None
-    return dynamics
-
-
-def _pointers(
-    saved: SavedFile, name: str, rows: range, n_rows: int, n_entries: int
-) -> tuple[Integers, range]:
-    """Where these rows begin, counted from the first of them; and the entries that they hold."""
-    first = saved.column(name, np.int64, n_rows + 1, range(rows.start, rows.stop + 1))
-    entries = range(first[0], first[-1])
-    starts_well = entries.start >= 0 if rows.start else entries.start == 0
-    ends_well = entries.stop <= n_entries if rows.stop < n_rows else entries.stop == n_entries
-    rises = starts_well and ends_well and np.all(first[:-1] <= first[1:])
-    require(rises, f"{name} does not rise from 0 to {n_entries:,}")
-    first -= entries.start
-    return frozen(first), entries
 
 
 def _plain(label: Any) -> Any:

@@ -7,15 +7,15 @@ from typing import Any
 
 from bellwork.errors import ModelError
 from bellwork.files import replacing
-from bellwork.formats.archive import copy_members, open_saved, write_archive
+from bellwork.formats.archive import open_saved, write_archive
 from bellwork.formats.destination import check_writable
 from bellwork.formats.jsonfile import solution_json
 from bellwork.formats.results import write_csv
 from bellwork.formats.results_xlsx import check_fits, write_xlsx
-from bellwork.formats.saved_model import TABLE_MEMBERS, pack_model, unpack_criterion, unpack_model
+from bellwork.formats.saved_model import pack_model, unpack_criterion, unpack_model
 from bellwork.formats.saved_solution import pack_solution, unpack_solution
+from bellwork.formats.saved_table import SavedBlocks
 from bellwork.model.base import Model
-from bellwork.model.blocks import Blocks
 from bellwork.solving.solution import Solution
 
 SUFFIXES = (".csv", ".xlsx", ".json", ".npz")
@@ -88,5 +88,5 @@ def _write_saved(subject: Model | Solution, path: Path) -> None:
         header["solution"], results = pack_solution(subject)
         members |= results
     write_archive(path, header, members)
-    if isinstance(model, Blocks) and model.file:
-        copy_members(model.file, path, TABLE_MEMBERS)
+    if isinstance(model, SavedBlocks):
+        model.copy_table_to(path)

@@ -1,5 +1,6 @@
 """`load`: from whatever names a model, to the model."""
 
+import contextlib
 import importlib
 import itertools
 import os
@@ -7,6 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from bellwork import launcher
 from bellwork.errors import ModelError, suggestion
 from bellwork.formats import examples
 from bellwork.model.base import Model
@@ -47,6 +49,9 @@ def load(source: str | os.PathLike[str], **settings: Any) -> Any:
     """
     if not isinstance(source, str | os.PathLike):
         raise ModelError(f"Give an example's name or a path, not {type(source).__name__}.")
+    if settings.get("blocks") and launcher.has_company():
+        with contextlib.suppress(ImportError):  # start MPI, so that the others hear of a failure
+            importlib.import_module("mpi4py.MPI")
     try:
         if is_gym(source):
             return _call("gym_import", "read_gym", str(source)[len(GYM_PREFIX) :], settings)

@@ -3,11 +3,9 @@
 import numpy as np
 
 from bellwork.arrays import Floats, Integers
-from bellwork.kernels.runtime import Kernel, prefetch
+from bellwork.kernels.runtime import Kernel
 from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of, widened
 from bellwork.kernels.threads import over_ranges
-
-_AHEAD = 8  # states; the chosen rows lie apart, so the hardware does not foresee them
 
 
 def under_policy(table: Table, places: Integers) -> Table:
@@ -52,11 +50,6 @@ def _copy(
 ) -> None:
     for state in range(widened(begin), end):
         for pair in range(widened(first_pair[state]), widened(first_pair[state + 1])):
-            coming = source[min(pair + _AHEAD, len(reward) - 1)]
-            soon = widened(table.first_outcome[coming])
-            prefetch(table.successor, soon)
-            prefetch(table.probability, soon)
-            prefetch(table.probability, soon + 8)
             reward[pair], filled = table.reward[source[pair]], widened(first_outcome[pair])
             for outcome in outcomes_of(table, source[pair]):
                 successor[filled] = successor_of(table, state, outcome)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from bellwork.arrays import Floats, Integers
-from bellwork.kernels.backup import action_value, greater
+from bellwork.kernels.backup import action_value, greater, lesser
 from bellwork.kernels.runtime import Kernel, inline, prefetch
 from bellwork.kernels.table import Table, pairs_of, widened
 
@@ -40,17 +40,36 @@ def _fetch_likely(table: Table, ceilings: Ceilings, state: int, place: int, valu
 
 
 @Kernel
+def note_changes(
+    table: Table, values: Floats, earlier: Floats, begin: int, end: int
+) -> tuple[float, float, float]:
+    """Bring `earlier` up to date. Returns the least and greatest value, and the most one rose.
+
+    A NaN makes the greatest infinite.
+    """
+    least, greatest, most_risen = math.inf, -math.inf, -math.inf
+    for state in range(widened(begin), end):
+        value = values[state]
+        least, greatest = lesser(least, value), greater(greatest, value)
+        most_risen, earlier[state] = greater(most_risen, value - earlier[state]), value
+        if value != value:
+            greatest = math.inf
+    return least, greatest, most_risen
+
+
+@Kernel
 def screened_sweep(
     table: Table,
     gamma: float,
     values: Floats,
-    residuals: Floats,
+    updated: Floats,
     places: Integers,
     ceilings: Ceilings,
     begin: int,
     end: int,
-) -> None:
-    """Find each state's residual and best action, trying the last sweep's best first."""
+) -> tuple[float, float]:
+    """As `sweep`, trying the last best action first. Returns the least and greatest residual."""
+    low, high = math.inf, -math.inf
     for state in range(widened(begin), end):
         soon = min(state + _AHEAD, end - 1)
         _fetch_likely(table, ceilings, soon, places[soon], values[soon])
@@ -72,4 +91,7 @@ def screened_sweep(
                             best, advantage, places[state] = advantage, best, pair - first
                     rivals = greater(rivals, advantage)
                 ceilings.of_rivals[state] = rivals + offset
-        residuals[state] = best
+            low, high = lesser(low, best), greater(high, best)
+        if len(updated):
+            updated[state] = value + best
+    return low, high

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-processes_here = ContextVar("processes_here", default=1)  # that share this machine's cores
+processes_here = ContextVar("processes_here", default=1)  # that share this one's cores
 
 WORK_PER_THREAD = 100_000  # outcomes; less is done before another thread has woken
 
@@ -23,11 +23,14 @@ def thread_count() -> int:
     wanted = os.environ.get("BELLWORK_THREADS", "")
     if wanted.isdecimal() and int(wanted) > 0:
         return int(wanted)
-    return max(1, _cores() // processes_here.get())
+    return max(1, len(cores()) // processes_here.get())
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def cores() -> set[int]:
+    """Those on which this process may run."""
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
 
 
 def is_worth_sharing(work: int) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,7 @@ MAX_STATES = 2**32 - 2
 
 class Blocks(MDP):
     """`block(begin, end)` gives a row for each of those states, with successors by their index in
-    the whole model. `size` counts the unnamed end too, if there is one. `file` is the saved
-    model that it reads, if any.
+    the whole model. `size` counts the unnamed end too, if there is one.
     """
 
     def __init__(
@@ -28,12 +27,18 @@ class Blocks(MDP):
         states: Sequence[Hashable],
         actions: Sequence[Hashable],
         size: int,
-        file: Path | None = None,
     ) -> None:
         super().__init__(None, states, actions)
         if size > MAX_STATES:
             raise ModelError(f"A model has at most {MAX_STATES:,} states.")
-        self.block, self.size, self.file = block, size, file
+        self.block, self.size = block, size
+
+    def block_with_receipt(self, begin: int, end: int) -> tuple[Dynamics, Any]:
+        """A block, and what `check_receipts` needs to know of it."""
+        return self.block(begin, end), None
+
+    def check_receipts(self, receipts: Sequence[Any]) -> None:
+        """Refuse damage that shows only in all the blocks together. They come in order."""
 
     @cached_property
     def dynamics(self) -> Dynamics:

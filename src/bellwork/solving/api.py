@@ -24,6 +24,7 @@ from bellwork.solving.elimination import OutOfTime
 from bellwork.solving.horizon import Induction
 from bellwork.solving.methods import METHODS, method_name
 from bellwork.solving.policies import read_policy
+from bellwork.solving.request import Request
 from bellwork.solving.solution import Solution
 from bellwork.solving.total import solve_total
 
@@ -56,26 +57,29 @@ def solve(
     `backend` is "cpu" or "mpi". With `checkpoint`, the work so far is written to that file
     every `checkpoint_every` seconds and on Ctrl-C, and taken up from it when run again.
     """
-    model, criterion = _request(model, settings, exact, gamma, horizon, average, minimize)
-    method = method_name(method)
-    if criterion.horizon is not None:
-        method = "auto"  # backward induction is exact, so there is nothing to choose
-    run = _run(method, tol, max_iterations, progress)
-    if checkpoint is not None:
-        run.checkpoint = Checkpoint(checkpoint, checkpoint_every, criterion)
-    guess = (
-        None if warm_start is None or criterion.average else _guess(model, warm_start, criterion)
-    )
-    if backend != "cpu":
+
+    def checked() -> Request:
+        subject, criterion = _subject(model, settings, exact, gamma, horizon, average, minimize)
+        name = method_name(method)
+        if criterion.horizon is not None:
+            name = "auto"  # backward induction is exact, so there is nothing to choose
+        run = _run(name, tol, max_iterations, progress)
+        if checkpoint is not None:
+            run.checkpoint = Checkpoint(checkpoint, checkpoint_every, criterion)
+        is_cold = warm_start is None or criterion.average
+        guess = None if is_cold else _guess(subject, warm_start, criterion)
+        return Request(subject, criterion, exact, name, guess, run)
+
+    if backend == "cpu":
+        request = checked()
+        answer = _answer_here(request)
+    else:
         from bellwork.backends import answer_on
 
-        answer = answer_on(backend, model, criterion, exact, guess, run)
-    else:
-        if run.checkpoint:
-            run.checkpoint.open(fingerprint(model.table))
-        answer = _answer(Question.of(model, criterion, exact)._replace(guess=guess), criterion, run)
+        request, answer = answer_on(backend, checked)
     kind = Solution if answer.actions is None else BlockSolution
-    return kind(model, criterion, answer, method=method, iterations=run.iterations, tol=tol)
+    record: dict[str, Any] = {"method": request.method, "iterations": request.run.iterations}
+    return kind(request.model, request.criterion, answer, tol=tol, **record)
 
 
 def evaluate(
@@ -98,7 +102,7 @@ def evaluate(
     The policy is a solution, "random", a mapping or function from each state to an action or to
     {action: chance}, an array of action numbers, or one of chances with a last axis of actions.
     """
-    model, criterion = _request(model, settings, exact, gamma, horizon, average, minimize)
+    model, criterion = _subject(model, settings, exact, gamma, horizon, average, minimize)
     run = _run(method_name(method), tol, max_iterations, progress)
     question = Question.of(model, criterion, exact)
     if isinstance(policy, Solution) and policy.horizon is not None:
@@ -133,7 +137,7 @@ def criterion_of(model: Model, *given: Any, **named: Any) -> Defaults:
     return criterion._replace(gamma=1.0 if criterion.gamma is None else criterion.gamma)
 
 
-def _request(
+def _subject(
     model: Model, settings: dict[str, Any], exact: bool, *criterion: Any
 ) -> tuple[Model, Defaults]:
     if not isinstance(model, Model):
@@ -161,6 +165,13 @@ def _guess(model: Model, warm_start: Any, criterion: Defaults) -> Floats:
     guess = np.zeros(model.size if isinstance(model, Blocks) else model.table.size)
     guess[: model.n_states] = -values.ravel() if criterion.minimize else values.ravel()
     return np.where(abs(guess) < 1e200, guess, math.nan)
+
+
+def _answer_here(request: Request) -> Answer:
+    model, criterion, exact, _, guess, run = request
+    if run.checkpoint:
+        run.checkpoint.open(fingerprint(model.table))
+    return _answer(Question.of(model, criterion, exact)._replace(guess=guess), criterion, run)
 
 
 def _answer(question: Question, criterion: Defaults, run: Run) -> Answer:

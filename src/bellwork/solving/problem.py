@@ -10,9 +10,9 @@ import numpy as np
 
 from bellwork.arrays import Array, Flags, Floats, Integers, frozen
 from bellwork.kernels.backup import follow, sweep
+from bellwork.kernels.following import PolicyRows
 from bellwork.kernels.incoming import Incoming, reverse
 from bellwork.kernels.intake import ROUNDING
-from bellwork.kernels.policy import under_policy
 from bellwork.kernels.survey import end_chances, survey_rows
 from bellwork.kernels.table import Table
 from bellwork.kernels.threads import is_worth_sharing, over_ranges
@@ -119,10 +119,13 @@ class Problem:
         return Residual(float(best.min()), float(best.max()), 0.0, 0.0)
 
     def following(self, places: Integers) -> Callable[[Floats, Floats], tuple[float, float]]:
-        """A sweep that keeps to one policy, and returns the least and greatest change."""
+        """A sweep that keeps to one policy, and returns the least and greatest change.
+
+        It holds until the next call.
+        """
         table, work = self.table, self.size * (self.width + 1)
-        if len(table.successor) > CACHED_OUTCOMES and len(table.reward) > 2 * self.size:
-            table, places = under_policy(table, places), np.empty(0, np.int32)
+        if self._policy_rows:
+            table, places = self._policy_rows.under(places), np.empty(0, np.int32)
         one_part = partial(follow, table, self.gamma, places)
         if not is_worth_sharing(work):
             return lambda values, updated: one_part(values, updated, 0, self.size)
@@ -137,6 +140,15 @@ class Problem:
     def greedy(self) -> Integers:
         """The place of each state's best action in the last sweep."""
         return np.zeros(self.size, np.int32)
+
+    @cached_property
+    def _policy_rows(self) -> PolicyRows | None:
+        n_pairs, n_outcomes = len(self.table.reward), len(self.table.successor)
+        if self.gamma == 1 or self.table.is_shared or n_outcomes <= CACHED_OUTCOMES:
+            return None
+        usual_policy = n_outcomes / n_pairs * self.size
+        pays = n_pairs > 2 * self.size and self.row_width.sum() < 2 * usual_policy
+        return PolicyRows(self.table, self.row_width) if pays else None
 
     @cached_property
     def _screen(self) -> Screen | None:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from bellwork.arrays import Floats, Integers
-from bellwork.kernels.screening import Ceilings, screened_sweep
+from bellwork.kernels.screening import Ceilings, note_changes, screened_sweep
 from bellwork.kernels.table import Table
 from bellwork.kernels.threads import over_ranges
 
@@ -22,37 +22,26 @@ class Screen:
         self._table, self._gamma, self._rounding = table, gamma, 8 * relative_rounding
         self._ceilings = table.reward.copy(), np.full(table.size, math.inf)  # as if V were 0
         self._rise = 0.0
-        self._earlier, self._residuals = np.zeros(1), np.empty(table.size)
+        self._earlier = np.zeros(0)
 
     def sweep(
         self, values: Floats, updated: Floats, places: Integers
     ) -> tuple[float, float, float, float] | None:
-        """As the plain sweep; but None, having done nothing, unless all the values are finite."""
-        least, greatest, residuals = float(values.min()), float(values.max()), self._residuals
-        if not greatest - least < math.inf:
-            return None
-        most_risen = float((values - self._earlier).max())
+        """As the plain sweep; but None, for good, once any value has not been finite."""
+        table = self._table
+        if not len(self._earlier):
+            self._earlier = np.zeros(len(values))
+        noting = partial(note_changes, table, values, self._earlier)
+        lows, highs, rises = zip(*over_ranges(noting, len(values), len(values) // 2), strict=True)
+        least, greatest, most_risen = min(lows), max(highs), max(rises)
         self._rise += self._gamma * most_risen
         self._rise += self._rounding * (
             abs(least) + abs(greatest) + abs(self._rise) + abs(most_risen)
         )
-        self._earlier = values.copy()
-        arguments = (
-            self._table,
-            self._gamma,
-            values,
-            residuals,
-            self._places,
-            Ceilings(*self._ceilings, self._rise),
-        )
-        over_ranges(partial(screened_sweep, *arguments), len(residuals), self._table.work // 4)
+        if not math.isfinite(self._rise):
+            return None
+        ceilings = Ceilings(*self._ceilings, self._rise)
+        task = partial(screened_sweep, table, self._gamma, values, updated, self._places, ceilings)
+        lows, highs = zip(*over_ranges(task, table.size, table.work // 4), strict=True)
         np.copyto(places, self._places)
-        if len(updated):
-            np.add(values[: len(residuals)], residuals, out=updated[: len(residuals)])
-        acting = residuals if places.min() >= 0 else residuals[places >= 0]
-        return (
-            float(acting.min(initial=math.inf)),
-            float(acting.max(initial=-math.inf)),
-            least,
-            greatest,
-        )
+        return min(lows), max(highs), least, greatest
