@@ -292,3 +292,15 @@ def test_memory_is_given_back_without_waiting_for_the_collector(family, criterio
         assert arrays() is None
     finally:
         gc.enable()
+
+
+def test_kernels_load_from_disk_without_the_compiler():
+    program = (
+        "import sys, numpy as np, bellwork as bw;"
+        "grid = bw.Grid.from_mask(np.ones((1, 600), bool), {(0, 0): 1.0});"
+        "print(bw.solve(grid).value((0, 3)), 'numba.np.linalg' in sys.modules)"
+    )
+    for _ in range(2):  # the first may compile
+        ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    value, has_compiler = ran.stdout.split()
+    assert float(value) == pytest.approx(0.81) and has_compiler == "False"

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from mpi4py import MPI
 
 from bellwork.arrays import Array, Integers, frozen, starts_of, thawed
 from bellwork.backends.ranks import Ranks
@@ -41,10 +40,12 @@ def _every_state(ranks: Ranks, edges: Integers, block: Table, renumbered: Intege
     if begin:
         rotate_successors(block, begin, n_states, renumbered)
         block = block._replace(successor=frozen(renumbered))
-    layout = np.diff(edges), (edges[:-1] - begin) % n_states
+    others = np.arange(ranks.count) != ranks.number
+    wanted = np.diff(edges) * others, (edges[:-1] - begin - block.size) % n_states * others
+    owed = block.size * others, np.zeros(ranks.count, int)
 
-    def refresh(of_states: Array) -> None:
-        ranks.world.Allgatherv(MPI.IN_PLACE, [of_states, layout])
+    def refresh(of_states: Array) -> None:  # MPICH's Allgatherv takes up to five times as long
+        ranks.world.Alltoallv([of_states[: block.size], owed], [of_states[block.size :], wanted])
 
     return Halo(block, n_states - block.size, refresh)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import signal
 import sys
 import threading
@@ -134,7 +135,11 @@ def _wait_for_all() -> None:
 
 def _end_job(cause: str) -> NoReturn:
     print(f"error: {cause}", file=sys.__stderr__, flush=True)
-    MPI.COMM_WORLD.Abort(1)
+    time.sleep(0.5)  # the launcher drops any output that it has not yet passed on
+    try:
+        MPI.COMM_WORLD.Abort(1)
+    finally:
+        os._exit(1)  # MPICH returns from Abort, and is killed a moment later
 
 
 def _leave_to_first_rank(error: BaseException) -> None:

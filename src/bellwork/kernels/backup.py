@@ -3,8 +3,10 @@
 import math
 
 from bellwork.arrays import Floats, Integers
-from bellwork.kernels.runtime import Kernel, inline
+from bellwork.kernels.runtime import Kernel, inline, prefetch_once
 from bellwork.kernels.table import Table, outcomes_of, pairs_of, successor_of, widened
+
+_OUTCOMES_AHEAD, _OUTGROWS_CACHE = 400, 2_000_000
 
 
 @inline
@@ -121,8 +123,14 @@ def follow(
         and not len(table.pattern)
         and len(table.reward) == len(table.first_pair) - 1
     ):
+        streams = len(table.successor) > max(_OUTGROWS_CACHE, 6 * len(table.reward))
         # The fewer instructions a state takes, the more of their scattered reads overlap.
         for state in range(widened(begin), end):
+            if streams:
+                coming = widened(table.first_outcome[state]) + _OUTCOMES_AHEAD
+                prefetch_once(table.successor, coming)
+                prefetch_once(table.probability, coming)
+                prefetch_once(table.probability, coming + 8)
             updated[state] = action_value(table, gamma, values, state, state, 0.0)
     else:
         for state in range(widened(begin), end):

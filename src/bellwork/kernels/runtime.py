@@ -45,6 +45,10 @@ def prefetch(array: Any, index: int) -> None:
     """Start loading an entry that will be needed soon. Any index is harmless."""
 
 
+def prefetch_once(array: Any, index: int) -> None:
+    """The same for an entry that will be read once, and should not push others from the cache."""
+
+
 class Kernel(Generic[Parameters, Result]):
     """A loop that Python calls."""
 
@@ -104,9 +108,11 @@ def _compile(function: Any) -> Any:
     keyed = types.FunctionType(function.__code__, function.__globals__, function.__name__)
     keyed.__qualname__ = f"{function.__name__}_{_source_digest()}"
     try:
-        return numba.njit(keyed, nogil=True, cache=True, **_OPTIONS)
+        compiled = numba.njit(keyed, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # no cache folder is writable
         return numba.njit(keyed, nogil=True, **_OPTIONS)
+    compiled._cache = importlib.import_module("bellwork.kernels.loading").LightCache(keyed)
+    return compiled
 
 
 @functools.cache

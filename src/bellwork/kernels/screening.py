@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bellwork.arrays import Floats, Integers
 from bellwork.kernels.backup import action_value, greater, lesser
-from bellwork.kernels.runtime import Kernel, inline, prefetch
+from bellwork.kernels.runtime import Kernel, inline, prefetch_once
 from bellwork.kernels.table import Table, pairs_of, widened
 
 _AHEAD = 6  # states
@@ -22,10 +22,10 @@ class Ceilings(NamedTuple):
 @inline
 def _fetch(table: Table, pair: int) -> None:
     outcome = widened(table.first_outcome[widened(pair)])
-    prefetch(table.successor, outcome)
-    prefetch(table.successor, outcome + 9)
-    prefetch(table.probability, outcome)
-    prefetch(table.probability, outcome + 8)
+    prefetch_once(table.successor, outcome)
+    prefetch_once(table.successor, outcome + 9)
+    prefetch_once(table.probability, outcome)
+    prefetch_once(table.probability, outcome + 8)
 
 
 @inline
