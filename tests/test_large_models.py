@@ -41,6 +41,7 @@ FAMILIES = {
     "patient garnet": lambda: workloads.garnet(700, 4, 3, 3, gamma=0.99999),
     "deterministic garnet": lambda: workloads.garnet(900, 3, 1, 3, gamma=0.99),
     "queues": lambda: workloads.queues(30, 3, gamma=0.999),
+    "patient queues": lambda: workloads.queues(80, 4, gamma=0.9999),
     "inventory": lambda: workloads.inventory(520, 30, 3, gamma=0.999),
     "shuffled": lambda: more.shuffled(workloads.queues(30, 3, gamma=0.99), 3),
     "pasture": lambda: more.pasture(50, 3, gamma=0.99),
@@ -91,6 +92,22 @@ def assert_right(pairs, solution):
 def test_families(family, method):
     pairs = FAMILIES[family]()
     assert_right(pairs, bw.solve(built(pairs), method=method))
+
+
+def test_a_lake_on_which_some_policies_almost_never_end():
+    holes = np.random.default_rng(1).random((100, 100)) < 0.1
+    cells = np.where(holes, "H", "F")
+    cells[0, 0], cells[-1, -1], cells[-2, -1], cells[-1, -2] = "SGFF"
+    solution = bw.solve(bw.Grid.from_text("\n".join(map("".join, cells)), slip=2 / 3, gamma=1))
+    index = np.pad(np.arange(10_000).reshape(100, 100), 1, "edge")
+    up, down, left, right = index[:-2, 1:-1], index[2:, 1:-1], index[1:-1, :-2], index[1:-1, 2:]
+    ways = [(up, left, right), (down, left, right), (left, up, down), (right, up, down)]
+    ahead = np.array(ways).reshape(4, 3, -1)[solution.policy.ravel(), :, np.arange(10_000)]
+    goes_on = np.repeat(np.isin(cells, ["S", "F"]).ravel(), 3)
+    moves = sparse.csr_array((goes_on / 3, ahead.ravel(), np.arange(0, 30_001, 3)))
+    earned = spsolve((sparse.eye_array(10_000) - moves).tocsc(), moves[:, [9999]].toarray())
+    assert solution.error_bound <= 1e-6
+    assert abs(solution.values.ravel() - earned).max() <= 1e-6
 
 
 @pytest.mark.parametrize("family", ["slippery", "undiscounted", "acyclic"])

@@ -1,6 +1,6 @@
 """One policy's equations, renumbered and packed so that many passes over them are cheap."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bellwork.arrays import Floats, Integers
 from bellwork.kernels.backup import backup
@@ -57,8 +57,8 @@ def _write_row(table: Table, gamma: float, chain: Chain, row: int, place: int) -
 
 
 @inline
-def row_sum(chain: Chain, x: Floats, row: int) -> float:
-    """Σ weight · x[column] over one row."""
+def row_sum(chain: Any, x: Floats, row: int) -> float:
+    """Σ weight · x[column] over one row of a chain, or of anything packed as one is."""
     total: float = 0.0
     column, weight = chain.column, chain.weight
     at, end = widened(chain.first_entry[row]), widened(chain.first_entry[row + 1])

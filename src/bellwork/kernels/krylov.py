@@ -5,6 +5,7 @@ from typing import NamedTuple
 from bellwork.arrays import Floats
 from bellwork.kernels.backup import greater
 from bellwork.kernels.chain import Chain, row_sum
+from bellwork.kernels.multigrid import Ladder, cycle
 from bellwork.kernels.runtime import Kernel, inline
 
 
@@ -21,54 +22,69 @@ class Krylov(NamedTuple):
 
 @inline
 def _apply(
-    chain: Chain, vector: Floats, scratch: Floats, out: Floats, other: Floats
+    chain: Chain, ladder: Ladder, vector: Floats, scratch: Floats, out: Floats, other: Floats
 ) -> tuple[float, float]:
-    """out = vector − a Gauss–Seidel pass over its copy in `scratch`. Returns out·other, out·out."""
+    """Fill `out` with how a step lowers the residual. Returns out·other and out·out.
+
+    Without a ladder the step is the vector, of which `scratch` holds a copy. With one, it is what
+    a cycle makes of the vector, and is left in `scratch`.
+    """
     cross = square = 0.0
-    for row in range(len(chain.order)):
-        scratch[row] = row_sum(chain, scratch, row)
-        out[row] = change = vector[row] - scratch[row]
-        cross, square = cross + change * other[row], square + change * change
+    if len(ladder.visits):
+        cycle(chain, ladder, vector, scratch)
+        for row in range(len(chain.order)):
+            out[row] = change = scratch[row] - row_sum(chain, scratch, row)
+            cross, square = cross + change * other[row], square + change * change
+    else:
+        for row in range(len(chain.order)):
+            scratch[row] = row_sum(chain, scratch, row)
+            out[row] = change = vector[row] - scratch[row]
+            cross, square = cross + change * other[row], square + change * change
     return cross, square
 
 
 @Kernel
-def accelerate(chain: Chain, work: Krylov, goal: float, limit: int) -> tuple[int, float, float]:
-    """BiCGSTAB on the fixed point of a Gauss–Seidel pass, until no row would change by `goal`.
+def accelerate(
+    chain: Chain, ladder: Ladder, work: Krylov, goal: float, limit: int
+) -> tuple[float, float]:
+    """BiCGSTAB, until a pass would change no row by `goal`.
 
-    Returns the passes made, and the largest change that a pass would make, before and after.
+    It is preconditioned by the ladder on the right, or without one by Gauss–Seidel on the left.
+    Returns the largest change that a pass would make, before and after.
     """
-    size = len(chain.order)
+    size, has_ladder = len(chain.order), len(ladder.visits) > 0
     x, (residual, shadow, direction, moved, smoothed, scratch) = chain.x, work
+    first_step, second_step = (scratch, scratch) if has_ladder else (direction, residual)
     overlap = largest = 0.0
     for row in range(size):
         scratch[row] = x[row]
     for row in range(size):
-        scratch[row] = chain.constant[row] + row_sum(chain, scratch, row)
+        scratch[row] = chain.constant[row] + row_sum(chain, x if has_ladder else scratch, row)
         residual[row] = shadow[row] = direction[row] = change = scratch[row] - x[row]
         overlap, largest = overlap + change * change, greater(largest, abs(change))
     for row in range(size):
         scratch[row] = direction[row]
-    passes, first = 1, largest
-    while passes < limit and largest > goal and overlap != 0:
-        slope, _ = _apply(chain, direction, scratch, moved, shadow)
+    steps, first = 1, largest
+    while steps < limit and largest > goal and overlap != 0:
+        slope, _ = _apply(chain, ladder, direction, scratch, moved, shadow)
         if slope == 0:
             break
         stride = overlap / slope
         for row in range(size):
+            x[row] += stride * first_step[row]
             residual[row] = scratch[row] = residual[row] - stride * moved[row]
-        cross, square = _apply(chain, residual, scratch, smoothed, residual)
+        cross, square = _apply(chain, ladder, residual, scratch, smoothed, residual)
         damping = cross / square if square else 0.0
         earlier, overlap, largest = overlap, 0.0, 0.0
         for row in range(size):
-            x[row] += stride * direction[row] + damping * residual[row]
+            x[row] += damping * second_step[row]
             residual[row] = change = residual[row] - damping * smoothed[row]
             overlap, largest = overlap + change * shadow[row], greater(largest, abs(change))
-        passes += 2
+        steps += 2
         if damping == 0:
             break
         turn = overlap / earlier * stride / damping
         for row in range(size):
             onward = residual[row] + turn * (direction[row] - damping * moved[row])
             direction[row] = scratch[row] = onward
-    return passes, first, largest
+    return first, largest

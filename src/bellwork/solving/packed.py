@@ -6,15 +6,14 @@ import numpy as np
 
 from bellwork.arrays import Floats, Integers, owners_of
 from bellwork.kernels.chain import GROUP, Chain, adopt, slide
-from bellwork.kernels.krylov import Krylov, accelerate
 from bellwork.kernels.policy import under_policy
 from bellwork.kernels.runtime import LARGE_STATES
 from bellwork.kernels.unwind import unwind
 from bellwork.solving.graph import can_reach
+from bellwork.solving.iteration import MOST_PASSES, Iteration
 from bellwork.solving.ordering import layers, widest_separator
 from bellwork.solving.problem import FEW_STATES, Problem
 
-MOST_PASSES = 1000  # in one Krylov solve
 NARROW = 8  # states in a mean layer, below which factoring is quicker than iterating
 WIDEST_TO_FACTOR = 10_000  # states in a separator; the factors hold about its square
 
@@ -65,8 +64,7 @@ class Packed:
             scratch = np.full((2, self.size), -1, np.int32)
             return unwind(self.chain, *scratch) and self._keep(self.chain.x[:-1])
         if self._iterates and not (self._is_long_and_narrow and self._can_factor):
-            _, before, after = accelerate(self.chain, self._krylov, goal, MOST_PASSES)
-            if after <= max(goal, before / 2):
+            if self._iteration.approach(goal):
                 return self._keep(self.chain.x[:-1])
             if not self._can_factor:
                 return False
@@ -107,5 +105,5 @@ class Packed:
         return self.size <= WIDEST_TO_FACTOR or widest_separator(self.problem) <= WIDEST_TO_FACTOR
 
     @cached_property
-    def _krylov(self) -> Krylov:
-        return Krylov(*np.zeros((len(Krylov._fields), self.size + 1)))
+    def _iteration(self) -> Iteration:
+        return Iteration(self.chain)

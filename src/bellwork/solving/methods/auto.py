@@ -49,5 +49,7 @@ def _in_order(problem: Problem, guess: Floats | None, goal: Goal) -> Generator[S
     packed = Packed(problem, values)
     if packed.n_layers > 1 and (problem.has_sparse_rewards or not problem.is_endless):
         yield from outwards(packed, goal)
+    # With γ = 1, a rough solve of a policy that almost never ends is no start for anything.
+    sound = values.copy() if problem.gamma == 1 else values
     yield from inexact_policy_iteration(packed, goal)
-    return values
+    return sound

@@ -11,7 +11,7 @@ from bellwork.solving.driver import Goal, Step
 from bellwork.solving.heading import first_policy
 from bellwork.solving.methods.outwards import slide_window
 from bellwork.solving.packed import Packed
-from bellwork.solving.problem import Problem
+from bellwork.solving.problem import Problem, Residual
 
 PATIENCE = 4  # rounds in a row that get nowhere
 MOST_ROUNDS_WITHOUT_GAIN = 60
@@ -45,11 +45,14 @@ def inexact_policy_iteration(packed: Packed, goal: Goal) -> Generator[Step, None
     problem, values, order = packed.problem, packed.values, packed.chain.order
     # The dearer a sweep is beside a pass over one policy, the more it pays to solve well.
     roughest = 1e-3 if problem.is_bushy else 0.3
-    last, least, idle_rounds = math.inf, math.inf, 0
+    last, least, ceiling, idle_rounds = math.inf, math.inf, math.inf, 0
     places = problem.greedy.copy()
     while idle_rounds < MOST_ROUNDS_WITHOUT_GAIN:
         residual = problem.sweep(values)
         yield Step(values, residual, COST_IN_SWEEPS)
+        ceiling = min(ceiling, _ceiling(problem, residual))
+        if residual.greatest > ceiling:
+            return
         size, target = residual.size, goal(residual) / 4
         least, idle_rounds = (size, 0) if size < least / 2 else (least, idle_rounds + 1)
         changed = np.count_nonzero(places != problem.greedy) / len(order)
@@ -62,5 +65,13 @@ def inexact_policy_iteration(packed: Packed, goal: Goal) -> Generator[Step, None
         places, last = problem.greedy.copy(), size
         if (not changed and idle_rounds >= PATIENCE) or not packed.always_ends(places):
             return
-        if not packed.solve(places, max(target, size * reduction)):
+        # Were the accuracy to follow a growing residual, rough solves could feed on each other.
+        if not packed.solve(places, max(target, min(size, 4 * least) * reduction)):
             return
+
+
+def _ceiling(problem: Problem, residual: Residual) -> float:
+    """With γ = 1, a value above this shows that rough solves have gone astray."""
+    if problem.gamma < 1 or problem.step_cost is None:
+        return math.inf
+    return problem.step_cost.prize + residual.scale / 10

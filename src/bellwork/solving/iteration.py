@@ -1,0 +1,53 @@
+"""Solve a chain's equations by plain passes while few are enough, and after that by multigrid."""
+
+import math
+
+import numpy as np
+
+from bellwork.kernels.chain import Chain
+from bellwork.kernels.krylov import Krylov, accelerate
+from bellwork.solving.ladder import NO_LADDER, ladder_for
+
+MOST_PASSES, PASSES_BEFORE_MULTIGRID = 1000, 70
+CYCLES_AT_ONCE = 24
+FEWEST_FOR_MULTIGRID = 5000  # rows
+STALE = 0.003  # the share of rows with another action, beyond which a ladder is built anew
+
+
+class Iteration:
+    """Remembers what worked, from one policy to the next."""
+
+    def __init__(self, chain: Chain) -> None:
+        self._chain, self._work = chain, Krylov(*np.zeros((len(Krylov._fields), len(chain.x))))
+        self._tries_multigrid = len(chain.order) >= FEWEST_FOR_MULTIGRID
+        self._ladder, self._ladder_places = NO_LADDER, np.full_like(chain.place, -1)
+
+    def approach(self, goal: float) -> bool:
+        """Move `x` to where a pass would change none of it by `goal`, or at least closer."""
+        is_on_trial = self._tries_multigrid and self._ladder is NO_LADDER
+        if is_on_trial and self._attempt(goal, PASSES_BEFORE_MULTIGRID)[1] <= goal:
+            return True
+        if self._tries_multigrid and self._by_multigrid(goal):
+            return True
+        self._tries_multigrid, self._ladder = False, NO_LADDER
+        before, after = self._attempt(goal, MOST_PASSES)
+        return after <= max(goal, before / 2)
+
+    def _by_multigrid(self, goal: float) -> bool:
+        places = self._chain.place
+        if np.count_nonzero(places != self._ladder_places) > STALE * len(places):
+            self._ladder, self._ladder_places = ladder_for(self._chain), places.copy()
+        while self._ladder is not NO_LADDER:
+            before, after = self._attempt(goal, CYCLES_AT_ONCE)
+            if after <= goal or not after < before / 2:
+                return after <= goal
+        return False
+
+    def _attempt(self, goal: float, limit: int) -> tuple[float, float]:
+        """The largest change in a pass, before and after. An attempt that does harm is undone."""
+        x, start = self._chain.x, self._chain.x.copy()
+        before, after = accelerate(self._chain, self._ladder, self._work, goal, limit)
+        if not (after <= before and np.isfinite(x).all()):
+            np.copyto(x, start)
+            after = math.inf
+        return before, after

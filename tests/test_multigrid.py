@@ -1,0 +1,56 @@
+"""Multigrid, on walks whose expected lengths are known."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+import bellwork as bw
+from bellwork.kernels.chain import adopt
+from bellwork.kernels.krylov import Krylov, accelerate
+from bellwork.solving.ladder import NO_LADDER, ladder_for
+from bellwork.solving.packed import Packed
+from bellwork.solving.problem import Problem
+
+
+def chain_of(moves, rewards, gamma):
+    size = len(rewards)
+    table = bw.MDP.from_pairs(moves, rewards, np.arange(size), np.zeros(size, int)).table
+    problem, values = Problem(table, gamma), np.zeros(table.size)
+    chain = Packed(problem, values).chain
+    adopt(table, gamma, values, chain, np.zeros(table.size, np.int32))
+    return chain
+
+
+def solved(chain, ladder, goal, limit):
+    accelerate(chain, ladder, Krylov(*np.zeros((6, len(chain.x)))), goal, limit)
+    return chain.x[chain.row]
+
+
+def test_a_few_cycles_do_what_hundreds_of_passes_cannot():
+    """Each step goes along the rows or the columns, and the walk ends beyond either last row."""
+    side = 120
+    along = sparse.diags_array([0.25, 0.25], offsets=[-1, 1], shape=(side, side))
+    inner = sparse.kronsum(along + sparse.diags_array(0.5 - along.sum(axis=1)), along)
+    moves = sparse.hstack([inner, (1 - inner.sum(axis=1))[:, None]]).tocsr()
+    row = np.arange(side * side) // side + 1
+    steps = np.append(2 * row * (side + 1 - row), 0)
+    chain = chain_of(moves, -np.ones(side * side), 1.0)
+    assert abs(solved(chain, NO_LADDER, 0.0, 100) + steps).max() > 1
+    chain.x[:] = 0
+    assert abs(solved(chain, ladder_for(chain), 1e-10, 50) + steps).max() < 1e-6
+
+
+@settings(max_examples=25, deadline=None)
+@given(st.integers(0, 2**32), st.integers(1, 7), st.integers(1, 40))
+def test_any_ladder_leads_to_the_solution(seed, branches, spread):
+    rng, size = np.random.default_rng(seed), 600
+    rows = np.repeat(np.arange(size), branches)
+    columns = np.clip(rows + rng.integers(-spread, spread + 1, len(rows)), 0, size - 1)
+    chances = rng.dirichlet(np.ones(branches), size).ravel()
+    moves, rewards = sparse.csr_array((chances, (rows, columns)), (size, size)), rng.random(size)
+    chain = chain_of(moves, rewards, 0.99)
+    expected = spsolve((sparse.eye_array(size) - 0.99 * moves).tocsc(), rewards)
+    assert solved(chain, ladder_for(chain), 1e-11, 2000) == pytest.approx(expected, abs=1e-6)
