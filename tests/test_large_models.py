@@ -19,6 +19,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
 import bellwork as bw
+from bellwork.solving.equal_rows import EqualRows
 from bellwork.solving.methods import METHODS
 from bellwork.solving.problem import Problem
 
@@ -133,6 +134,25 @@ def test_a_screened_sweep_is_right_whatever_came_before():
         problem.sweep(values, updated)
         q = (pairs.rewards + 0.8 * pairs.transitions @ values).reshape(600, -1)
         np.testing.assert_allclose(updated, q.max(axis=1), atol=1e-12)
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_rows_are_shared_only_where_they_are_equal_in_every_entry(monkeypatch, threads):
+    monkeypatch.setenv("BELLWORK_THREADS", threads)
+    pairs, rng = workloads.inventory(520, 30, 3, gamma=0.9), np.random.default_rng(0)
+    P, R = pairs.transitions, pairs.rewards
+    last = P.indptr[1:][np.diff(P.indptr) > 40] - 1
+    P.indices[rng.choice(last, 300)] = 0
+    swapped = rng.choice(last, 300, replace=False)
+    P.data[swapped], P.data[swapped - 15] = P.data[swapped - 15], P.data[swapped]
+    table, updated = built(pairs).table, np.empty(521)
+    assert EqualRows.found_in(table).row_of_pair.max() < len(R) / 4
+    problem = Problem(table, 0.9)
+    for level in (0, 1e6, -50):
+        values = level + 1000 * rng.normal(size=521)
+        problem.sweep(values, updated)
+        q = (R + 0.9 * (P @ values)).reshape(521, -1)
+        np.testing.assert_allclose(updated, q.max(axis=1), rtol=0, atol=1e-8)
 
 
 def test_a_policy_pass_is_right_whatever_policy_came_before():

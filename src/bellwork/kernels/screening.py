@@ -12,11 +12,17 @@ _AHEAD = 6  # states
 
 
 class Ceilings(NamedTuple):
-    """No Q is above its ceiling + `rise`."""
+    """No Q is above its ceiling + `rise`, nor above its reward + `rise` + `headroom`."""
 
     of_pair: Floats
     of_rivals: Floats  # for each state, the highest among its actions other than the last best
     rise: float
+    headroom: float
+
+
+@inline
+def _ceiling(table: Table, ceilings: Ceilings, pair: int) -> float:
+    return lesser(ceilings.of_pair[pair], table.reward[pair] + ceilings.headroom)
 
 
 @inline
@@ -36,7 +42,7 @@ def _fetch_likely(table: Table, ceilings: Ceilings, state: int, place: int, valu
     _fetch(table, favourite)
     if ceilings.of_rivals[state] > floor and end - first <= 16:
         for pair in range(first, end):
-            _fetch(table, pair if ceilings.of_pair[pair] > floor else favourite)
+            _fetch(table, pair if _ceiling(table, ceilings, pair) > floor else favourite)
 
 
 @Kernel
@@ -55,6 +61,27 @@ def note_changes(
         if value != value:
             greatest = math.inf
     return least, greatest, most_risen
+
+
+@Kernel
+def lower_ceilings(
+    table: Table,
+    row_of_pair: Integers,
+    ahead: Floats,
+    places: Integers,
+    ceilings: Ceilings,
+    begin: int,
+    end: int,
+) -> None:
+    """Set each ceiling to the reward + what lies `ahead` of its row, and favour the highest."""
+    for state in range(widened(begin), end):
+        first, stop = pairs_of(table, state)
+        best, rivals, place = -math.inf, -math.inf, -1
+        for pair in range(first, stop):
+            ceilings.of_pair[pair] = ceiling = table.reward[pair] + ahead[row_of_pair[pair]]
+            place = pair - first if ceiling > best else place
+            best, rivals = greater(best, ceiling), greater(rivals, lesser(best, ceiling))
+        places[state], ceilings.of_rivals[state] = place, rivals
 
 
 @Kernel
@@ -83,7 +110,7 @@ def screened_sweep(
                 for pair in range(first, stop):
                     if pair == favourite:
                         continue
-                    advantage = ceilings.of_pair[pair] - offset
+                    advantage = _ceiling(table, ceilings, pair) - offset
                     if advantage > best:
                         advantage = action_value(table, gamma, values, state, pair, value)
                         ceilings.of_pair[pair] = advantage + offset

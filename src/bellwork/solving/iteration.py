@@ -11,6 +11,7 @@ from bellwork.solving.ladder import NO_LADDER, ladder_for
 MOST_PASSES, PASSES_BEFORE_MULTIGRID = 1000, 70
 CYCLES_AT_ONCE = 24
 FEWEST_FOR_MULTIGRID = 5000  # rows
+LONG_ROW = 32  # entries; with more, a plain pass already carries value far
 STALE = 0.003  # the share of rows with another action, beyond which a ladder is built anew
 
 
@@ -19,7 +20,9 @@ class Iteration:
 
     def __init__(self, chain: Chain) -> None:
         self._chain, self._work = chain, Krylov(*np.zeros((len(Krylov._fields), len(chain.x))))
-        self._tries_multigrid = len(chain.order) >= FEWEST_FOR_MULTIGRID
+        self._tries_multigrid = len(chain.order) >= max(
+            FEWEST_FOR_MULTIGRID, len(chain.column) / LONG_ROW
+        )
         self._ladder, self._ladder_places = NO_LADDER, np.full_like(chain.place, -1)
 
     def approach(self, goal: float) -> bool:
