@@ -280,14 +280,24 @@ class Problem:
         if self.graph.outwards:
             return self.graph.outwards
         search = self.graph.outwards = Search(self.table, self.incoming)
-        if self.gamma < 1:
-            live, usual = ~self.row_ended, self.usual_reward
-            top = float(self.row_reward.max(where=live, initial=usual))
-            cutoff = (top + usual) / 2 if self.has_sparse_rewards else top
+        live, usual = ~self.row_ended, self.usual_reward
+        top = float(self.row_reward.max(where=live, initial=usual))
+        cutoff = (top + usual) / 2 if self.has_sparse_rewards else top
+        # With a cost for each step, only a step that may end the episode can pay.
+        if self.gamma < 1 or (cutoff > 0 and self.step_cost):
             rich = live & (self.row_reward >= cutoff) & (top > usual)
             seeds = np.flatnonzero(self.table.for_each_state(rich))
-            search.extend(np.append(seeds, self.ends) if usual < 0 else seeds)
+            search.extend(np.append(seeds, self.ends) if self._any_end_will_do(top) else seeds)
         return search.extend(self.ends)
+
+    def _any_end_will_do(self, prize: float) -> bool:
+        """Whether a far state would take the worst reward to end, sooner than walk to the prize."""
+        if self.usual_reward >= 0:
+            return False
+        steps = 2 * math.sqrt(self.size)  # across a square map; a poor guess only costs time
+        left = self.gamma**steps
+        walk = self.usual_reward * (steps if self.gamma == 1 else (1 - left) / (1 - self.gamma))
+        return bool(walk + left * prize < 2 * self.table.reward.min())
 
     @cached_property
     def doomed(self) -> Flags:
