@@ -57,17 +57,24 @@ def _write_row(table: Table, gamma: float, chain: Chain, row: int, place: int) -
 
 
 @inline
+def _group_sum(chain: Any, x: Floats, at: int) -> float:
+    column, weight = chain.column, chain.weight
+    near = weight[at] * x[column[at]] + weight[at + 1] * x[column[at + 1]]
+    far = weight[at + 2] * x[column[at + 2]] + weight[at + 3] * x[column[at + 3]]
+    return near + far  # type: ignore[no-any-return]
+
+
+@inline
 def row_sum(chain: Any, x: Floats, row: int) -> float:
     """Σ weight · x[column] over one row of a chain, or of anything packed as one is."""
-    total: float = 0.0
-    column, weight = chain.column, chain.weight
+    if len(chain.column) == GROUP * (len(chain.first_entry) - 1):
+        return _group_sum(chain, x, GROUP * widened(row))
     at, end = widened(chain.first_entry[row]), widened(chain.first_entry[row + 1])
-    while True:
-        near = weight[at] * x[column[at]] + weight[at + 1] * x[column[at + 1]]
-        total += near + (weight[at + 2] * x[column[at + 2]] + weight[at + 3] * x[column[at + 3]])
+    total = _group_sum(chain, x, at)
+    while at + GROUP < end:
         at = widened(at + GROUP)
-        if at >= end:
-            return total  # type: ignore[no-any-return]
+        total += _group_sum(chain, x, at)
+    return total
 
 
 @inline
@@ -117,6 +124,15 @@ def _improve(
     return unsettled
 
 
+@inline
+def _pass_over(chain: Chain, layer_start: Integers, back: int, front: int, passes: int) -> None:
+    """Gauss–Seidel passes, each a layer behind the one before, where the rows are still cached."""
+    for lead in range(back, front + passes - 1):
+        for layer in range(min(lead, front - 1), max(lead - passes, back - 1), -1):
+            for row in range(widened(layer_start[layer]), widened(layer_start[layer + 1])):
+                chain.x[row] = chain.constant[row] + row_sum(chain, chain.x, row)
+
+
 @Kernel
 def slide(
     table: Table,
@@ -147,9 +163,7 @@ def slide(
             back += 1
         back = max(back - LAYERS_HELD_BACK, 0)
         begin = widened(layer_start[back])
-        for _ in range(passes):
-            for row in range(begin, end):
-                x[row] = chain.constant[row] + row_sum(chain, x, row)
+        _pass_over(chain, layer_start, back, front, passes)
         for row in range(begin, end):
             values[chain.order[row]] = x[row]
     return back, front, work

@@ -8,8 +8,9 @@ from bellwork.kernels.runtime import Kernel, inline
 from bellwork.kernels.table import widened
 
 NOWHERE = 2**32 - 1
-_LARGEST_GROUP, _STRONG_LINK = 3, 0.25  # of the row's strongest
-_SINGULAR = 1e-15
+_LARGEST_GROUP = 3  # a row that finds no partner joins a pair
+_STRONG_LINK = 0.25  # of the row's strongest
+_SINGULAR = 1e-15  # the least chance of leaving a group that float64 can tell from none
 
 
 class Level(NamedTuple):
@@ -41,6 +42,11 @@ class Groups(NamedTuple):
     size: Integers
 
 
+@inline
+def _entries_of(level: Level, row: int) -> range:
+    return range(widened(level.first_entry[row]), widened(level.first_entry[row + 1]))
+
+
 @Kernel
 def pair_rows(level: Level, groups: Groups) -> int:
     """Put each row with one that it depends on strongly. Returns the number of groups.
@@ -52,7 +58,7 @@ def pair_rows(level: Level, groups: Groups) -> int:
         if groups.of_row[row] != NOWHERE:
             continue
         strongest, strongest_free, nearest, nearest_free = 0.0, 0.0, row, row
-        for entry in range(widened(level.first_entry[row]), widened(level.first_entry[row + 1])):
+        for entry in _entries_of(level, row):
             other, weight = widened(level.column[entry]), level.weight[entry]
             if other != n_rows and other != row:
                 if weight > strongest:
@@ -61,10 +67,8 @@ def pair_rows(level: Level, groups: Groups) -> int:
                     strongest_free, nearest_free = weight, other
         if strongest == 0:
             continue
-        has_partner, group = (
-            strongest_free >= _STRONG_LINK * strongest,
-            widened(groups.of_row[nearest]),
-        )
+        has_partner = strongest_free >= _STRONG_LINK * strongest
+        group = widened(groups.of_row[nearest])
         if has_partner or groups.size[group] >= _LARGEST_GROUP:
             group, count = count, count + 1
             groups.first_row[group], groups.size[group] = NOWHERE, 0
@@ -95,9 +99,7 @@ def merge_rows(level: Level, groups: Groups, merged: Level, slot: Integers) -> i
         begin, total, inner, row = filled, 0.0, 0.0, widened(groups.first_row[group])
         while row != NOWHERE:
             total += level.mass[row]
-            for entry in range(
-                widened(level.first_entry[row]), widened(level.first_entry[row + 1])
-            ):
+            for entry in _entries_of(level, row):
                 other = widened(groups.of_row[level.column[entry]])
                 weight = level.mass[row] * level.weight[entry]
                 if other == group:
@@ -105,12 +107,8 @@ def merge_rows(level: Level, groups: Groups, merged: Level, slot: Integers) -> i
                 elif begin <= slot[other] < filled:
                     merged.weight[slot[other]] += weight
                 elif other != count:
-                    slot[other], merged.column[filled], merged.weight[filled] = (
-                        filled,
-                        other,
-                        weight,
-                    )
-                    filled += 1
+                    merged.column[filled], merged.weight[filled] = other, weight
+                    slot[other], filled = filled, filled + 1
             row = widened(groups.next_row[row])
         merged.mass[group] = max(total - inner, _SINGULAR * total)
         scale = 1 / merged.mass[group]

@@ -7,8 +7,7 @@ from bellwork.kernels.chain import Chain, row_sum
 from bellwork.kernels.runtime import inline
 from bellwork.kernels.table import widened
 
-_PASSES = 2
-_OVERSHOOT = 1.2  # a correction that is flat on each group falls short
+_PASSES = 3  # on each visit to a level
 
 
 class Ladder(NamedTuple):
@@ -66,18 +65,16 @@ def cycle(chain: Chain, ladder: Ladder, residual: Floats, step: Floats) -> None:
             if is_again:
                 for row in rows:
                     left[row] = constant[row] + row_sum(ladder, x, row) - x[row]
-            level += 1
-            _hand_down(
-                ladder, level, left if is_again else constant, rows, ladder.group, ladder.share
-            )
+            level, unmet = level + 1, left if is_again else constant
+            _hand_down(ladder, level, unmet, rows, ladder.group, ladder.share)
             continue
         if level < last:
             for row in rows:
-                x[row] += _OVERSHOOT * x[ladder.group[row]]
+                x[row] += x[ladder.group[row]]
         _smooth(ladder, constant, x, rows)
         ladder.visited[level] += 1
         is_descending = ladder.visited[level] < ladder.visits[level]
         level -= not is_descending
     for row in chain_rows:
-        step[row] = _OVERSHOOT * x[ladder.chain_group[row]]
+        step[row] = x[ladder.chain_group[row]]
     _smooth(chain, residual, step, chain_rows)

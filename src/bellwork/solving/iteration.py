@@ -12,7 +12,7 @@ MOST_PASSES, PASSES_BEFORE_MULTIGRID = 1000, 70
 CYCLES_AT_ONCE = 24
 FEWEST_FOR_MULTIGRID = 5000  # rows
 LONG_ROW = 32  # entries; with more, a plain pass already carries value far
-STALE = 0.003  # the share of rows with another action, beyond which a ladder is built anew
+STALE = 0.01  # the share of rows with another action, beyond which a ladder is built anew
 
 
 class Iteration:

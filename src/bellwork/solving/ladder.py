@@ -1,9 +1,11 @@
 """Build the levels of aggregation multigrid for one policy's equations."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from bellwork.arrays import Integers, starts_of
-from bellwork.kernels.chain import Chain
+from bellwork.arrays import Array, Integers
+from bellwork.kernels.chain import GROUP, Chain
 from bellwork.kernels.coarsening import NOWHERE, Groups, Level, merge_rows, pair_rows
 from bellwork.kernels.multigrid import Ladder
 
@@ -40,30 +42,37 @@ def _halved(level: Level) -> tuple[Level, Integers]:
 
 
 def _in_line(levels: list[Level], groups: list[Integers], visits: list[int]) -> Ladder:
-    coarse = levels[1:]
-    level_start = starts_of(np.array([len(level.first_entry) for level in coarse])).tolist()
-    entry_start = starts_of(np.array([len(level.column) for level in coarse])).tolist()
-    shares = [
-        np.append(above.mass, 0) / np.append(below.mass, np.inf)[group]
-        for above, below, group in zip(levels, coarse, groups, strict=False)
-    ]
-    groups = [group + start for group, start in zip(groups, level_start, strict=False)]
+    level_start, n_entries = [0], 0
+    first_entry, column, weight, group, share = [], [], [], [], []
+    for (above, below), group_of in zip(pairwise(levels), groups, strict=True):
+        start = level_start[-1]
+        first_entry.append(below.first_entry + n_entries)
+        column += [below.column + start, np.zeros(GROUP, np.uint32)]  # then the row held at 0
+        weight += [below.weight, np.zeros(GROUP)]
+        group.append(group_of + start)
+        share.append(np.append(above.mass, 0) / np.append(below.mass, np.inf)[group_of])
+        level_start.append(start + len(below.mass) + 1)
+        n_entries += len(below.column) + GROUP
     constant, x, residual = np.zeros((3, level_start[-1]))
     return Ladder(
-        np.array(level_start),
-        np.array(visits),
-        np.concatenate([v.first_entry + at for v, at in zip(coarse, entry_start, strict=False)]),
-        np.concatenate([v.column + at for v, at in zip(coarse, level_start, strict=False)]),
-        np.concatenate([level.weight for level in coarse]),
-        constant,
-        x,
-        residual,
-        np.concatenate([groups[0][:0], *groups[1:]]),
-        np.concatenate([shares[0][:0], *shares[1:]]),
-        groups[0],
-        shares[0],
-        np.zeros(len(visits), int),
+        level_start=np.array(level_start),
+        visits=np.array(visits, int),
+        first_entry=np.concatenate([*first_entry, np.array([n_entries], np.uint32)]),
+        column=_joined(column, np.uint32),
+        weight=_joined(weight, float),
+        constant=constant,
+        x=x,
+        residual=residual,
+        group=_joined(group[1:], np.uint32),
+        share=_joined(share[1:], float),
+        chain_group=_joined(group[:1], np.uint32),
+        chain_share=_joined(share[:1], float),
+        visited=np.zeros(len(visits), int),
     )
 
 
-NO_LADDER = Ladder(*(np.empty(0, kind) for kind in "llIIddddIdIdl"))
+def _joined(parts: list[Array], dtype: type) -> Array:
+    return np.concatenate([np.empty(0, dtype), *parts])
+
+
+NO_LADDER = _in_line([], [], [])
