@@ -1,5 +1,6 @@
-"""Short names for the array types."""
+"""Short names for the array types, and small things to do with arrays."""
 
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,8 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[Any]  # float64, or Python numbers where the arithmetic is exact
 Integers: TypeAlias = NDArray[Any]
 Flags: TypeAlias = NDArray[np.bool_]
+
+_HUGE_PAGE = 1 << 21  # bytes
 
 
 def frozen(array: Any, dtype: Any = None) -> Array:
@@ -23,6 +26,21 @@ def thawed(array: Array) -> Array:
     view = array.view()
     view.setflags(write=True)
     return view
+
+
+def empty_together(*layouts: tuple[int, Any]) -> list[Array]:
+    """Arrays of these lengths and types, for things that live equally long.
+
+    The system provides one large block in huge pages, many times faster than it does small ones.
+    """
+    sizes = [-(-length * np.dtype(kind).itemsize // 64) * 64 for length, kind in layouts]
+    if not _HUGE_PAGE < sum(sizes) < 32 * _HUGE_PAGE:
+        return [np.empty(*layout) for layout in layouts]
+    block = np.empty(sum(sizes) + 2 * _HUGE_PAGE, np.uint8)
+    starts = accumulate(sizes, initial=-block.ctypes.data % _HUGE_PAGE)
+    return [
+        np.ndarray(*layout, block, start) for layout, start in zip(layouts, starts, strict=False)
+    ]
 
 
 def starts_of(counts: Integers) -> Integers:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellwork.arrays import Flags, Integers, frozen
+from bellwork.arrays import Flags, Integers, empty_together, frozen
 from bellwork.kernels.runtime import Kernel, inline
 from bellwork.kernels.table import NO_PATTERNS, Table, origin_of, outcomes_of, row_of, widened
 
@@ -50,7 +50,7 @@ def reverse(table: Table, allowed: Flags = EVERY_PAIR, *, each_pair: bool = Fals
     nothing = np.empty(0, np.uint32)
     _file_links(table, allowed, each_pair, cursor[2:], last_source, nothing, nothing)
     np.cumsum(cursor, out=cursor)
-    source, pair = np.empty(cursor[-1], np.uint32), np.empty(cursor[-1] * each_pair, np.uint32)
+    source, pair = empty_together(*((int(cursor[-1]) * n, np.uint32) for n in (1, each_pair)))
     _file_links(table, allowed, each_pair, cursor[1:], last_source, source, pair)
     return Incoming.of(cursor[:-1], source, pair)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bellwork.arrays import Array, Floats, Integers, frozen, starts_of, thawed
+from bellwork.arrays import Array, Floats, Integers, empty_together, frozen, starts_of, thawed
 from bellwork.errors import ModelError
 from bellwork.kernels.intake import Rows, copy_rows, expect_rewards, group_pairs
 from bellwork.kernels.table import MAX_ENTRIES, Table
@@ -76,13 +76,22 @@ def checked_dynamics(
     n_pairs, n_outcomes = len(pair_states), len(rows.successor)
     if max(n_outcomes, len(block)) > MAX_ENTRIES:
         raise ModelError(f"A model in one process holds at most {MAX_ENTRIES:,} transitions.")
-    first_pair, action = np.empty(len(block) + 1, np.uint32), np.empty(n_pairs, np.int32)
-    given: Any = paid if reward is None else reward
+    original: Any = paid if reward is None else reward
+    copies = (n_outcomes, np.uint32), (n_outcomes, float), (len(original), float)
+    first_pair, action, first_outcome, *copied = empty_together(
+        (len(block) + 1, np.uint32),
+        (n_pairs, np.int32),
+        (n_pairs + 1, np.uint32),
+        *copies[: 0 if in_place else 3],
+    )
+    successor, probability, given = copied or map(
+        thawed, (rows.successor, rows.probability, original)
+    )
     tasks: list[Callable[[], Any]] = [
         lambda: group_pairs(rows, pair_states, pair_actions, block.start, first_pair, action),
-        lambda: (given if in_place else given.copy(), _first_faulty(given)),
+        lambda: (np.copyto(given, original), _first_faulty(given)),
     ]
-    is_in_order, (given, faulty) = side_by_side(tasks, n_pairs)
+    is_in_order, (_, faulty) = side_by_side(tasks, n_pairs)
     if not is_in_order:
         return None
 
@@ -91,10 +100,7 @@ def checked_dynamics(
         place = f"State {labels[0][state]!r}, action {labels[1][label]!r}"
         return PairError(f"{place}: {cause}", state, label)
 
-    successor, probability = np.empty(n_outcomes, np.uint32), np.empty(n_outcomes)
-    if in_place:
-        successor, probability = thawed(rows.successor), thawed(rows.probability)
-    first_outcome = np.zeros(n_pairs + 1, np.uint32)
+    first_outcome[0] = 0
     copying = partial(copy_rows, rows, first_outcome, successor, probability)
     reports = over_ranges(copying, n_pairs, n_outcomes)
     for pair, _ in reports:

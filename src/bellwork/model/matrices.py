@@ -116,7 +116,9 @@ def _compressed(matrix: Any, name: str) -> Rows:
         raise ModelError(f"{name} must be a matrix, but it has shape {matrix.shape}.")
     if _is_sparse(matrix):
         matrix = matrix.tocsr()
-        starts, columns, data = matrix.indptr, matrix.indices, as_floats(matrix.data, name)
+        starts, columns, data = matrix.indptr, matrix.indices, matrix.data
+        if data.dtype not in (np.float32, np.int64):  # those are converted as they are copied
+            data = as_floats(data, name)
         if (
             len(starts) != matrix.shape[0] + 1
             or starts[0]

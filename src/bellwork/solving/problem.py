@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bellwork.arrays import Array, Flags, Floats, Integers, frozen
+from bellwork.arrays import Array, Flags, Floats, Integers, empty_together, frozen
 from bellwork.kernels.backup import follow, sweep
 from bellwork.kernels.following import PolicyRows
 from bellwork.kernels.incoming import Incoming, reverse
@@ -83,9 +83,8 @@ class Problem:
         self.whole_size = table.size  # the model's, where this is one block of it
         self.graph = GraphFacts(incoming)
         n_rows = len(table.first_pair) - 1
-        self.row_ended, self.row_reward = np.empty(n_rows, bool), np.empty(n_rows)
-        self.row_width, self._row_place = np.empty(n_rows, np.uint32), np.empty(n_rows, np.int32)
-        found = self.row_ended, self.row_reward, self._row_place, self.row_width
+        found = empty_together(*((n_rows, kind) for kind in (bool, float, np.int32, np.uint32)))
+        self.row_ended, self.row_reward, self._row_place, self.row_width = found
         over_ranges(partial(survey_rows, table, *found), n_rows, len(table.reward) // 2)
         self.width = int(self.row_width.max(initial=0))
 
