@@ -31,15 +31,17 @@ def thawed(array: Array) -> Array:
 def empty_together(*layouts: tuple[int, Any]) -> list[Array]:
     """Arrays of these lengths and types, for things that live equally long.
 
-    The system provides one large block in huge pages, many times faster than it does small ones.
+    Those too small to be given huge pages share a block that is: small pages come far more slowly.
     """
     sizes = [-(-length * np.dtype(kind).itemsize // 64) * 64 for length, kind in layouts]
-    if not _HUGE_PAGE < sum(sizes) < 32 * _HUGE_PAGE:
+    shared = [size * (size < 4 * _HUGE_PAGE) for size in sizes]
+    if sum(shared) < _HUGE_PAGE:
         return [np.empty(*layout) for layout in layouts]
-    block = np.empty(sum(sizes) + 2 * _HUGE_PAGE, np.uint8)
-    starts = accumulate(sizes, initial=-block.ctypes.data % _HUGE_PAGE)
+    block = np.empty(sum(shared) + 2 * _HUGE_PAGE, np.uint8)
+    starts = accumulate(shared, initial=-block.ctypes.data % _HUGE_PAGE)
     return [
-        np.ndarray(*layout, block, start) for layout, start in zip(layouts, starts, strict=False)
+        np.ndarray(*layout, block, start) if size else np.empty(*layout)
+        for layout, size, start in zip(layouts, shared, starts, strict=False)
     ]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bellwork.arrays import Flags, Integers, empty_together, frozen
 from bellwork.kernels.runtime import Kernel, inline
-from bellwork.kernels.table import NO_PATTERNS, Table, origin_of, outcomes_of, row_of, widened
+from bellwork.kernels.table import NO_PATTERNS, Table, origin_of, row_of, widened
 
 EVERY_PAIR = np.empty(0, bool)
 
@@ -69,16 +69,19 @@ def _file_links(
     for state in range(len(last_source)):
         last_source[state] = -1
     for state in range(len(table.first_pair) - 1):
-        for pair in range(table.first_pair[state], table.first_pair[state + 1]):
+        for pair in range(widened(table.first_pair[state]), widened(table.first_pair[state + 1])):
             if len(allowed) and not allowed[pair]:
                 continue
-            for outcome in outcomes_of(table, pair):
-                target = table.successor[outcome]
+            outcome = widened(table.first_outcome[pair])
+            end = widened(table.first_outcome[pair + 1])
+            while outcome < end:
+                target, outcome = widened(table.successor[outcome]), widened(outcome + 1)
                 if target != state and (each_pair or last_source[target] != state):
+                    link = widened(cursor[target])
+                    cursor[target] = link + 1
                     if not each_pair:
                         last_source[target] = state
                     if len(sources):
-                        sources[cursor[target]] = state
+                        sources[link] = state
                     if len(pairs):
-                        pairs[cursor[target]] = pair
-                    cursor[target] += 1
+                        pairs[link] = pair

@@ -49,12 +49,14 @@ def copy_rows(
         first, stop = widened(rows.first_outcome[pair]), widened(rows.first_outcome[pair + 1])
         first_outcome[pair + 1] = stop
         total, smallest, in_range = 0.0, 1.0, True
-        for outcome in range(first, stop):
+        outcome = first
+        while outcome < stop:
             chance, target = rows.probability[outcome], rows.successor[outcome]
             total += chance
             smallest = lesser(smallest, chance)
             in_range &= (target >= 0) & (target < rows.n_states)
             probability[outcome], successor[outcome] = chance, widened(target)
+            outcome = widened(outcome + 1)
         noise = (stop - first) * ROUNDING
         if not (in_range and smallest >= 0 and abs(total - 1) <= SUM_TOLERANCE + noise):
             return pair, has_zeros

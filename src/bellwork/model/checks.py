@@ -1,6 +1,6 @@
 """Turn unchecked arrays into dynamics, or say which state and action is at fault."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -77,21 +77,21 @@ def checked_dynamics(
     if max(n_outcomes, len(block)) > MAX_ENTRIES:
         raise ModelError(f"A model in one process holds at most {MAX_ENTRIES:,} transitions.")
     original: Any = paid if reward is None else reward
-    copies = (n_outcomes, np.uint32), (n_outcomes, float), (len(original), float)
-    first_pair, action, first_outcome, *copied = empty_together(
-        (len(block) + 1, np.uint32),
-        (n_pairs, np.int32),
-        (n_pairs + 1, np.uint32),
-        *copies[: 0 if in_place else 3],
-    )
-    successor, probability, given = copied or map(
-        thawed, (rows.successor, rows.probability, original)
-    )
-    tasks: list[Callable[[], Any]] = [
-        lambda: group_pairs(rows, pair_states, pair_actions, block.start, first_pair, action),
-        lambda: (np.copyto(given, original), _first_faulty(given)),
-    ]
-    is_in_order, (_, faulty) = side_by_side(tasks, n_pairs)
+    indices = (len(block) + 1, np.uint32), (n_pairs, np.int32), (n_pairs + 1, np.uint32)
+    if in_place:
+        first_pair, action, first_outcome = empty_together(*indices)
+        successor, probability, given = map(thawed, (rows.successor, rows.probability, original))
+    else:
+        copies = (n_outcomes, np.uint32), (n_outcomes, float), (len(original), float)
+        arrays = empty_together(*indices, *copies)
+        first_pair, action, first_outcome, successor, probability, given = arrays
+
+    def copy_rewards() -> int | None:
+        np.copyto(given, original)
+        return _first_faulty(given)
+
+    pairs = pair_states, pair_actions, block.start, first_pair, action
+    is_in_order, faulty = side_by_side([lambda: group_pairs(rows, *pairs), copy_rewards], n_pairs)
     if not is_in_order:
         return None
 

@@ -34,11 +34,12 @@ class Packed:
             first_entry = np.zeros(self.size + 1, np.uint32)
             np.cumsum(problem.table.for_each_state(room)[order], out=first_entry[1:])
         n_entries = int(first_entry[-1])
-        entries = empty_together((n_entries, np.uint32), (n_entries, float), (self.size, float))
+        layouts = (n_entries, np.uint32), (n_entries, float), (self.size, float)
+        column, weight, constant = empty_together(*layouts)
         x = np.zeros(self.size + 1)
         values.take(order, out=x[:-1], mode="clip")
         unset = np.full(self.size, -1, np.int32)
-        self.chain = Chain(order, row, unset, first_entry, *entries, x)
+        self.chain = Chain(order, row, unset, first_entry, column, weight, constant, x)
         self._iterates = problem.size >= FEW_STATES
 
     def slide(

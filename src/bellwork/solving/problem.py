@@ -83,8 +83,9 @@ class Problem:
         self.whole_size = table.size  # the model's, where this is one block of it
         self.graph = GraphFacts(incoming)
         n_rows = len(table.first_pair) - 1
-        found = empty_together(*((n_rows, kind) for kind in (bool, float, np.int32, np.uint32)))
-        self.row_ended, self.row_reward, self._row_place, self.row_width = found
+        facts = empty_together(*((n_rows, kind) for kind in (bool, float, np.int32, np.uint32)))
+        self.row_ended, self.row_reward, self._row_place, self.row_width = facts
+        found = self.row_ended, self.row_reward, self._row_place, self.row_width
         over_ranges(partial(survey_rows, table, *found), n_rows, len(table.reward) // 2)
         self.width = int(self.row_width.max(initial=0))
 
