@@ -38,6 +38,9 @@ FAMILIES = {
     "lake": lambda: workloads.grid(
         workloads.rubble(30, 0, 3), 3, gamma=0.999, slip=2 / 3, pits=0.02
     ),
+    "cheap steps among pits": lambda: workloads.grid(
+        workloads.rubble(40, 0.1, 3), 3, gamma=1, slip=0.2, step=-0.001, pits=0.02
+    ),
     "garnet": lambda: workloads.garnet(700, 12, 9, 3, gamma=0.99),
     "patient garnet": lambda: workloads.garnet(700, 4, 3, 3, gamma=0.99999),
     "deterministic garnet": lambda: workloads.garnet(900, 3, 1, 3, gamma=0.99),
@@ -153,6 +156,17 @@ def test_rows_are_shared_only_where_they_are_equal_in_every_entry(monkeypatch, t
         problem.sweep(values, updated)
         q = (R + 0.9 * (P @ values)).reshape(521, -1)
         np.testing.assert_allclose(updated, q.max(axis=1), rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_probabilities_of_another_type_are_read_as_their_float64(dtype):
+    P, *rest = random_pairs(30_000, 4, 1 if dtype is np.int64 else 3)
+    P = (P.rint() if dtype is np.int64 else P).astype(dtype)
+    same = sparse.csr_array((P.data.astype(float), P.indices, P.indptr), P.shape)
+    given, converted = (bw.MDP.from_pairs(matrix, *rest).table for matrix in (P, same))
+    assert given.probability.dtype == float
+    for found, expected in zip(given, converted, strict=True):
+        np.testing.assert_array_equal(found, expected)
 
 
 def test_a_policy_pass_is_right_whatever_policy_came_before():

@@ -48,9 +48,10 @@ def action_value(
         far = _term(table, values, state, outcome + 2, centre)
         far += _term(table, values, state, outcome + 3, centre)
         expected, outcome = expected + (near + far), widened(outcome + 4)
-    while outcome < end:
-        expected += _term(table, values, state, outcome, centre)
-        outcome = widened(outcome + 1)
+    for spare in range(3):
+        if outcome + spare >= end:
+            break
+        expected += _term(table, values, state, outcome + spare, centre)
     return discounted(table.reward[pair], gamma, expected) - (1 - gamma) * centre
 
 

@@ -3,6 +3,7 @@ that are threads themselves."""
 
 import functools
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from itertools import pairwise
@@ -16,6 +17,7 @@ Result = TypeVar("Result")
 processes_here = ContextVar("processes_here", default=1)  # that share this one's cores
 
 WORK_PER_THREAD = 100_000  # outcomes; less is done before another thread has woken
+WORK_PER_PART, MOST_PARTS_PER_THREAD = 500_000, 8  # so that a slow thread does not hold all up
 
 
 def thread_count() -> int:
@@ -39,19 +41,34 @@ def is_worth_sharing(work: int) -> bool:
 
 def over_ranges(task: Callable[[int, int], Result], count: int, work: int) -> list[Result]:
     """Call `task(begin, end)` on ranges that cover `count` items, which are `work` in all."""
-    parts = min(thread_count(), work // WORK_PER_THREAD) if is_worth_sharing(work) else 1
-    if parts == 1:
+    threads = min(thread_count(), work // WORK_PER_THREAD) if is_worth_sharing(work) else 1
+    if threads == 1:
         return [task(0, count)]
+    parts = threads * max(1, min(work // (threads * WORK_PER_PART), MOST_PARTS_PER_THREAD))
     edges = [count * part // parts for part in range(parts + 1)]
     return side_by_side([functools.partial(task, *span) for span in pairwise(edges)], work)
 
 
 def side_by_side(tasks: Sequence[Callable[[], Result]], work: int) -> list[Result]:
-    """The results of independent tasks, from a thread for each if that pays."""
+    """The results of independent tasks. Each thread takes the next when it is free."""
     if not is_worth_sharing(work) or thread_count() == 1:
         return [task() for task in tasks]
-    others = [_pool(os.getpid()).submit(task) for task in tasks[1:]]
-    return [tasks[0](), *(other.result() for other in others)]
+    waiting, results = deque(enumerate(tasks)), dict[int, Result]()
+
+    def take_turns() -> None:
+        while True:
+            try:
+                number, task = waiting.popleft()
+            except IndexError:
+                return
+            results[number] = task()
+
+    n_helpers = min(thread_count(), len(tasks)) - 1
+    helpers = [_pool(os.getpid()).submit(take_turns) for _ in range(n_helpers)]
+    take_turns()
+    for helper in helpers:
+        helper.result()
+    return [results[number] for number in range(len(tasks))]
 
 
 @functools.cache
