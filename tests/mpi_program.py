@@ -103,6 +103,8 @@ def one_rank_differs():
     ):
         assert_refused(cause, model, **{"gamma": 0.9} | (odd if RANK == 1 else {}))
     assert_refused("different models", random_model(40, 2, 2, seed=RANK), gamma=0.9)
+    bw.save(random_model(40, 2, 2, seed=RANK), folder / f"{RANK}.npz")
+    assert_refused("different models", bw.load(folder / f"{RANK}.npz", blocks=True), gamma=0.9)
     own = {"horizon": 5, "checkpoint": folder / f"rank-{RANK}"}
     bw.solve(model, backend="mpi", **own)
     assert_refused("different checkpoints", model, **own)
@@ -151,7 +153,7 @@ def raising():
 
 def failing_midway():
     def progress(told):
-        if RANK == 1 and told.iterations == 2:
+        if (RANK == 1 or "everywhere" in sys.argv) and told.iterations == 2:
             {
                 "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
                 "raise": lambda: 1 / 0,

@@ -98,6 +98,22 @@ def test_families(family, method):
     assert_right(pairs, bw.solve(built(pairs), method=method))
 
 
+def test_a_band_on_which_iterating_gets_only_part_of_the_way():
+    rng, size = np.random.default_rng(153), 15_000
+    n_actions = rng.integers(1, 8, size) * (rng.random(size) >= 0.002)
+    states = np.repeat(np.arange(size), n_actions)
+    actions = np.arange(len(states)) - np.searchsorted(states, states)
+    pair = np.repeat(np.arange(len(states)), rng.integers(2, 5, len(states)))
+    columns = np.clip(states[pair] + rng.integers(-3, 4, len(pair)), 0, size - 1)
+    weights = rng.random(len(pair))
+    P = sparse.csr_array((weights / np.bincount(pair, weights)[pair], (pair, columns)))
+    R = rng.normal(size=len(states))
+    values = bw.solve(bw.MDP.from_pairs(P, R, states, actions), gamma=0.9999).values
+    best = np.where(n_actions > 0, -np.inf, 0)
+    np.maximum.at(best, states, R + 0.9999 * (P @ values))
+    assert abs(best - values).max() / (1 - 0.9999) <= 1e-6
+
+
 def test_a_lake_on_which_some_policies_almost_never_end():
     holes = np.random.default_rng(1).random((100, 100)) < 0.1
     cells = np.where(holes, "H", "F")

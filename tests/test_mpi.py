@@ -44,6 +44,7 @@ def test_a_request_that_differs_on_one_rank_is_refused_on_all(tmp_path):
     [
         ("raising", "ZeroDivisionError"),
         ("failing_midway raise", "ZeroDivisionError"),
+        ("failing_midway raise everywhere", "ZeroDivisionError"),
         ("failing_midway refuse", "no such file"),
         ("failing_midway exit", "SystemExit"),
         ("crashing_beforehand", "Rank 1 failed before"),
@@ -65,15 +66,26 @@ def test_a_crash_leaves_ranks_that_work_apart_to_finish():
     assert launch(3, PROGRAM, "crashing_beforehand", "apart").stdout.count("done") == 2
 
 
-def test_a_file_that_one_rank_lacks_ends_the_job(tmp_path):
+@pytest.mark.parametrize("handling", ["raise", "sys.exit(error)"])
+def test_a_file_that_one_rank_lacks_ends_the_job(tmp_path, handling):
     bw.save(random_model(9, 2, 2), tmp_path / "0.npz")
     program = (
-        "import os, sys, bellwork as bw;"
-        "model = bw.load(sys.argv[1] + '/' + os.environ['PMI_RANK'] + '.npz', blocks=True);"
+        "import os, sys, bellwork as bw\n"
+        "try: model = bw.load(sys.argv[1] + '/' + os.environ['PMI_RANK'] + '.npz', blocks=True)\n"
+        f"except bw.ModelError as error: {handling}\n"
         "bw.solve(model, gamma=0.9, backend='mpi')"
     )
     ran = launch(2, "-c", program, tmp_path)
     assert ran.returncode != 0 and ran.stderr.count("no such file") == 1
+
+
+def test_loading_in_blocks_waits_for_no_other_rank(tmp_path):
+    bw.save(random_model(9, 2, 2), tmp_path / "model.npz")
+    program = (
+        "import os, sys, bellwork as bw\n"
+        "bw.solve(bw.load(sys.argv[1], blocks=os.environ['PMI_RANK'] == '0'), gamma=0.9)"
+    )
+    assert launch(2, "-c", program, tmp_path / "model.npz").returncode == 0
 
 
 def test_a_launcher_that_mpi_does_not_know_is_refused(monkeypatch):

@@ -5,7 +5,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from bellwork.errors import BellworkError, ModelError, NotConverged
-from bellwork.launcher import report_a_crash
+from bellwork.launcher import report_a_failure
 
 if TYPE_CHECKING:
     from bellwork.formats.gym_export import to_gym as to_gym
@@ -54,7 +54,7 @@ _HOMES = {
 __all__ = ["BellworkError", "ModelError", "NotConverged"]
 __all__.extend(_HOMES)
 
-atexit.register(report_a_crash)
+atexit.register(report_a_failure)
 
 
 def __getattr__(name: str) -> Any:

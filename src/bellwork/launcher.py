@@ -1,12 +1,18 @@
 """This process's place in an MPI job, as far as is known without starting MPI."""
 
+import contextlib
 import os
 import sys
+from collections.abc import Iterator
 
 LAST_WORDS = 32_749  # a message tag that other programs are unlikely to use
 
 _RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 _SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+
+
+class _Plan:
+    is_to_join = is_thwarted = False
 
 
 def is_first() -> bool:
@@ -17,13 +23,28 @@ def has_company() -> bool:
     return next(filter(None, map(os.environ.get, _SIZE_VARIABLES)), "1") != "1"
 
 
-def report_a_crash() -> None:
-    """At an exit by exception, tell the next rank, which may be waiting to solve with this one.
+@contextlib.contextmanager
+def loading(in_blocks: bool) -> Iterator[None]:
+    """Loading in blocks shows that the ranks mean to solve together, even before MPI starts."""
+    _Plan.is_to_join |= in_blocks
+    _Plan.is_thwarted = in_blocks
+    yield
+    _Plan.is_thwarted = False
 
-    Only a rank that waits reads the message, so ranks that work apart carry on.
+
+def report_a_failure() -> None:
+    """At exit, see that no rank waits for one that has failed.
+
+    Only a rank that waits in `solve` reads the message, so ranks that work apart carry on.
     """
+    if not (hasattr(sys, "last_value") or _Plan.is_thwarted):
+        return
     mpi = sys.modules.get("mpi4py.MPI")
-    if mpi and hasattr(sys, "last_value") and mpi.Is_initialized() and not mpi.Is_finalized():
-        world = mpi.COMM_WORLD
-        if world.size > 1:
+    if mpi and mpi.Is_initialized():
+        if not mpi.Is_finalized() and (world := mpi.COMM_WORLD).size > 1:
             world.Isend(b"", (world.rank + 1) % world.size, LAST_WORDS).Free()
+    elif _Plan.is_to_join and has_company():
+        import signal
+
+        sys.stdout.flush()
+        signal.raise_signal(signal.SIGTERM)  # MPICH ends a job for a signal, but not an exit code

@@ -88,7 +88,7 @@ def _agree(ranks: Ranks, request: Request) -> int:
 
 def _likeness(model: Model) -> tuple[int, tuple[int, ...]]:
     if isinstance(model, Blocks):
-        return model.size, ()
+        return model.size, model.likeness
     samples = (array[:: len(array) // _SAMPLE + 1] for array in model.table)
     return model.table.size, tuple(zlib.crc32(sample.tobytes()) for sample in samples)
 

@@ -134,6 +134,8 @@ def _wait_for_all() -> None:
 
 
 def _end_job(cause: str) -> NoReturn:
+    if MPI.COMM_WORLD.rank:
+        time.sleep(1)  # if the first rank has failed too, it speaks for all
     print(f"error: {cause}", file=sys.__stderr__, flush=True)
     time.sleep(0.5)  # the launcher drops any output that it has not yet passed on
     try:

@@ -89,8 +89,8 @@ class SavedFile:
         file.seek(first)
         return Member(dtype, shape, offset, zlib.crc32(file.read(offset - first)), entry.CRC)
 
-    def checksums(self, names: Iterable[str]) -> list[int]:
-        return [self._entries[name].CRC for name in names if name in self]
+    def checksums(self, names: Iterable[str]) -> tuple[int, ...]:
+        return tuple(self._entries[name].CRC for name in names if name in self)
 
     def read(self, name: str, begin: int = 0, end: int | None = None, overlap: int = 0) -> Array:
         """`member[begin:end]`, verified if that is all of it.

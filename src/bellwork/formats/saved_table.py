@@ -34,7 +34,7 @@ class SavedBlocks(Blocks):
 
     def __init__(self, saved: SavedFile, file: Path, labels: Labels, size: int) -> None:
         super().__init__(self._read_block, *labels, size)
-        self._file, self._checksums = file, saved.checksums(TABLE_MEMBERS)
+        self._file, self.likeness = file, saved.checksums(TABLE_MEMBERS)
 
     def block_with_receipt(self, begin: int, end: int) -> tuple[Dynamics, dict[str, Piece]]:
         with self._reopened() as saved:
@@ -58,7 +58,7 @@ class SavedBlocks(Blocks):
     def _reopened(self) -> Iterator[SavedFile]:
         try:
             with open_saved(self._file) as saved:
-                if saved.checksums(TABLE_MEMBERS) != self._checksums:
+                if saved.checksums(TABLE_MEMBERS) != self.likeness:
                     raise ModelError("It was replaced after it was loaded. Load it again.")
                 yield saved
         except ModelError as error:

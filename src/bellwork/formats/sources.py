@@ -1,6 +1,5 @@
 """`load`: from whatever names a model, to the model."""
 
-import contextlib
 import importlib
 import itertools
 import os
@@ -49,9 +48,11 @@ def load(source: str | os.PathLike[str], **settings: Any) -> Any:
     """
     if not isinstance(source, str | os.PathLike):
         raise ModelError(f"Give an example's name or a path, not {type(source).__name__}.")
-    if settings.get("blocks") and launcher.has_company():
-        with contextlib.suppress(ImportError):  # start MPI, so that the others hear of a failure
-            importlib.import_module("mpi4py.MPI")
+    with launcher.loading(in_blocks=bool(settings.get("blocks"))):
+        return _load(source, settings)
+
+
+def _load(source: str | os.PathLike[str], settings: dict[str, Any]) -> Any:
     try:
         if is_gym(source):
             return _call("gym_import", "read_gym", str(source)[len(GYM_PREFIX) :], settings)

@@ -21,6 +21,8 @@ class Blocks(MDP):
     the whole model. `size` counts the unnamed end too, if there is one.
     """
 
+    likeness: tuple[int, ...] = ()  # differs between models, where that can be told unread
+
     def __init__(
         self,
         block: Callable[[int, int], Dynamics],

@@ -25,16 +25,17 @@ class Iteration:
         )
         self._ladder, self._ladder_places = NO_LADDER, np.full_like(chain.place, -1)
 
-    def approach(self, goal: float) -> bool:
-        """Move `x` to where a pass would change none of it by `goal`, or at least closer."""
+    def approach(self, goal: float) -> float:
+        """Move `x` to where a pass would change none of it by `goal`, and return 0; or else part
+        of the way, and return the share of the largest change that is left."""
         is_on_trial = self._tries_multigrid and self._ladder is NO_LADDER
         if is_on_trial and self._attempt(goal, PASSES_BEFORE_MULTIGRID)[1] <= goal:
-            return True
+            return 0.0
         if self._tries_multigrid and self._by_multigrid(goal):
-            return True
+            return 0.0
         self._tries_multigrid, self._ladder = False, NO_LADDER
         before, after = self._attempt(goal, MOST_PASSES)
-        return after <= max(goal, before / 2)
+        return 0.0 if after <= goal else after / before if before else math.inf
 
     def _by_multigrid(self, goal: float) -> bool:
         places = self._chain.place

@@ -14,6 +14,7 @@ from bellwork.solving.iteration import MOST_PASSES, Iteration
 from bellwork.solving.ordering import layers, widest_separator
 from bellwork.solving.problem import FEW_STATES, Problem
 
+AS_GOOD_AS_SOLVED = 1e-6  # of the residual; a poorer solve can stall policy iteration
 NARROW = 8  # states in a mean layer, below which factoring is quicker than iterating
 WIDEST_TO_FACTOR = 10_000  # states in a separator; the factors hold about its square
 
@@ -66,10 +67,11 @@ class Packed:
             scratch = np.full((2, self.size), -1, np.int32)
             return unwind(self.chain, *scratch) and self._keep(self.chain.x[:-1])
         if self._iterates and not (self._is_long_and_narrow and self._can_factor):
-            if self._iteration.approach(goal):
+            left = self._iteration.approach(goal)
+            if left <= AS_GOOD_AS_SOLVED:
                 return self._keep(self.chain.x[:-1])
             if not self._can_factor:
-                return False
+                return left <= 0.5 and self._keep(self.chain.x[:-1])
             self._iterates = False
         return self._factor()
 
