@@ -125,12 +125,18 @@ def _improve(
 
 
 @inline
-def _pass_over(chain: Chain, layer_start: Integers, back: int, front: int, passes: int) -> None:
-    """Gauss–Seidel passes, each a layer behind the one before, where the rows are still cached."""
+def _pass_over(chain: Chain, begin: int, end: int) -> None:
+    for row in range(widened(begin), widened(end)):
+        chain.x[row] = chain.constant[row] + row_sum(chain, chain.x, row)
+
+
+@inline
+def _pass_in_file(chain: Chain, layer_start: Integers, back: int, front: int, passes: int) -> None:
+    """Each pass keeps a layer behind the one before, where the rows are still cached. That changes
+    nothing if no step skips a layer."""
     for lead in range(back, front + passes - 1):
         for layer in range(min(lead, front - 1), max(lead - passes, back - 1), -1):
-            for row in range(widened(layer_start[layer]), widened(layer_start[layer + 1])):
-                chain.x[row] = chain.constant[row] + row_sum(chain, chain.x, row)
+            _pass_over(chain, layer_start[layer], layer_start[layer + 1])
 
 
 @Kernel
@@ -140,6 +146,7 @@ def slide(
     values: Floats,
     chain: Chain,
     layer_start: Integers,
+    is_map: bool,
     back: int,
     front: int,
     passes: int,
@@ -163,7 +170,11 @@ def slide(
             back += 1
         back = max(back - LAYERS_HELD_BACK, 0)
         begin = widened(layer_start[back])
-        _pass_over(chain, layer_start, back, front, passes)
+        if is_map:
+            _pass_in_file(chain, layer_start, back, front, passes)
+        else:
+            for _ in range(passes):
+                _pass_over(chain, begin, end)
         for row in range(begin, end):
             values[chain.order[row]] = x[row]
     return back, front, work

@@ -28,7 +28,7 @@ def _find_layers(problem: Problem) -> tuple[Integers, Integers]:
         cut_off = np.flatnonzero(~(search.reached | problem.ended))
         order = np.append(order, cut_off.astype(np.uint32))
     key = search.distance[order]
-    if not (problem.table.is_shared or problem.is_endless or _steps_are_reversible(problem)):
+    if not (problem.is_endless or is_like_a_map(problem)):
         part = _parts(problem.table)[order]
         if 2 * np.bincount(part).max(initial=0) < len(order):
             by_part = np.argsort(part, kind="stable")
@@ -48,8 +48,10 @@ def _parts(table: Table) -> Integers:
     return strong_components(table, np.ones(len(table.reward), bool))
 
 
-def _steps_are_reversible(problem: Problem) -> bool:
-    """Whether most of a sample of states can step away and straight back, as on a map."""
+def is_like_a_map(problem: Problem) -> bool:
+    """Whether most of a sample of states can step away and straight back."""
+    if problem.table.is_shared:
+        return True
     table, incoming, votes = problem.table, problem.incoming, 0
     for state in range(0, problem.size, problem.size // 15):
         first, end = table.first_outcome[table.first_pair[state : state + 2]]

@@ -11,7 +11,7 @@ from bellwork.kernels.runtime import LARGE_STATES
 from bellwork.kernels.unwind import unwind
 from bellwork.solving.graph import can_reach
 from bellwork.solving.iteration import MOST_PASSES, Iteration
-from bellwork.solving.ordering import layers, widest_separator
+from bellwork.solving.ordering import is_like_a_map, layers, widest_separator
 from bellwork.solving.problem import FEW_STATES, Problem
 
 AS_GOOD_AS_SOLVED = 1e-6  # of the residual; a poorer solve can stall policy iteration
@@ -48,7 +48,7 @@ class Packed:
     ) -> tuple[int, int, int]:
         problem = self.problem
         arguments = problem.table, problem.gamma, self.values, self.chain, self.layer_start
-        return slide(*arguments, back, front, passes, goal, budget)
+        return slide(*arguments, self._is_map, back, front, passes, goal, budget)
 
     def always_ends(self, places: Integers) -> bool:
         """Whether the policy has values: with γ = 1, it must end from everywhere."""
@@ -103,6 +103,10 @@ class Packed:
     @property
     def _is_long_and_narrow(self) -> bool:
         return self.n_layers > MOST_PASSES // 2 and self.size < NARROW * self.n_layers
+
+    @cached_property
+    def _is_map(self) -> bool:
+        return self.n_layers > 1 and is_like_a_map(self.problem)
 
     @cached_property
     def _can_factor(self) -> bool:
