@@ -7,10 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import apart, best_time, markdown, memory
+from measure import apart, best_time, markdown, memory, timed
 
 import bellwork as bw
 
+TURNS = 3  # since a shared machine is slower in some minutes than in others
 TASKS = {"solve": "solve, in memory", "read": "read and solve", "command": "`bellwork solve`"}
 
 
@@ -33,7 +34,7 @@ def one_job(path, backend, task):
         return bw.solve(model, gamma=0.99, backend=backend).policy
 
     solved()
-    found = MPI.COMM_WORLD.gather(memory() if task == "peak" else best_time(solved, 3, 5))
+    found = MPI.COMM_WORLD.gather(memory() if task == "peak" else best_time(solved))
     if found:
         print(json.dumps(max(found)))
 
@@ -49,7 +50,7 @@ def measured(ranks, path, task):
     backend = "mpi" if ranks > 1 else "cpu"
     if task == "command":
         command = "-m", "bellwork", "solve", path, "--gamma", 0.99, "--backend", backend
-        return best_time(lambda: launch(ranks, *command))
+        return timed(lambda: launch(ranks, *command))[0]
     return json.loads(launch(ranks, __file__, path, backend, task))
 
 
@@ -60,7 +61,8 @@ def main():
             path, size = Path(folder, "garnet.npz"), f"{100 * n_states:,}"
             apart(save_garnet, path, n_states)
             for task, title in TASKS.items():
-                alone, two = (measured(ranks, path, task) for ranks in (1, 2))
+                turns = [[measured(ranks, path, task) for ranks in (1, 2)] for _ in range(TURNS)]
+                alone, two = map(min, zip(*turns, strict=True))
                 times.append([size, title, f"{alone:.3f}", f"{two:.3f}", f"{alone / two:.2f}×"])
             whole, share = (measured(ranks, path, "peak") for ranks in (1, 4))
             peaks.append([size, f"{whole:,.0f}", f"{share:,.0f}", f"{share / whole:.1%}"])

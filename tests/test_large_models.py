@@ -185,6 +185,11 @@ def test_probabilities_of_another_type_are_read_as_their_float64(dtype):
         np.testing.assert_array_equal(found, expected)
 
 
+def test_rows_that_all_differ_are_not_copied_to_be_shared(monkeypatch):
+    monkeypatch.setenv("BELLWORK_THREADS", "8")
+    assert EqualRows.found_in(random_model(600, 5, 400).table) is None
+
+
 def test_a_policy_pass_is_right_whatever_policy_came_before():
     P, R, states, actions = random_pairs(3000, 30, 16, terminals=50)
     P.data[::7] = 0  # so that rows differ in length

@@ -173,7 +173,8 @@ def _answer_in_blocks(
         values, later, bound = induct(problem, horizon, run)
         ahead = problem.everywhere(later)
         places = problem.greedy if horizon else np.full(problem.size, -1, np.int32)
-    chosen = np.where(places < 0, -1, problem.table.first_pair[:-1] + places)
-    policy = frozen(problem.everywhere(np.append(action, np.int32(-1))[chosen]))
+    chosen, acts = np.full(problem.size, -1, np.int32), places >= 0
+    chosen[acts] = action[(problem.table.first_pair[:-1] + places)[acts]]
+    policy = frozen(problem.everywhere(chosen))
     all_places = problem.everywhere(places)
     return Answer(problem.everywhere(values), bound, lambda: all_places, ahead, actions=policy)

@@ -22,9 +22,10 @@ class EqualRows:
         if len(table.successor) < LONG_ROW * n_pairs:
             return None
         row_of_pair = np.empty(n_pairs, np.uint32)
-        allowance = min(1000 + 2 * int(np.diff(table.first_pair).max()), n_pairs // 8)
+        most_actions = int(np.diff(table.first_pair).max())
 
         def number(begin: int, end: int) -> tuple[Integers, Integers]:
+            allowance = min(1000 + 2 * most_actions, (end - begin) // 4)
             most = allowance + (end - begin) // 4 + 1
             seen = Seen(*np.zeros((3, 2 << most.bit_length()), np.uint32))
             count = number_rows(table, row_of_pair, seen, allowance, begin, end)

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bellwork.arrays import Floats, Integers, empty_together, owners_of
+from bellwork.arrays import Floats, Integers, owners_of
 from bellwork.kernels.chain import GROUP, Chain, adopt, slide
 from bellwork.kernels.policy import under_policy
 from bellwork.kernels.runtime import LARGE_STATES
@@ -34,13 +34,11 @@ class Packed:
             room = (problem.row_width + (GROUP - 1)) // GROUP * GROUP
             first_entry = np.zeros(self.size + 1, np.uint32)
             np.cumsum(problem.table.for_each_state(room)[order], out=first_entry[1:])
-        n_entries = int(first_entry[-1])
-        layouts = (n_entries, np.uint32), (n_entries, float), (self.size, float)
-        column, weight, constant = empty_together(*layouts)
+        entries = np.empty(first_entry[-1], np.uint32), np.empty(first_entry[-1])
         x = np.zeros(self.size + 1)
         values.take(order, out=x[:-1], mode="clip")
         unset = np.full(self.size, -1, np.int32)
-        self.chain = Chain(order, row, unset, first_entry, column, weight, constant, x)
+        self.chain = Chain(order, row, unset, first_entry, *entries, np.empty(self.size), x)
         self._iterates = problem.size >= FEW_STATES
 
     def slide(
