@@ -9,7 +9,7 @@ from bellwork.arrays import Array, Floats, Integers, frozen
 from bellwork.backends.halo import find_halo
 from bellwork.backends.ranks import Ranks
 from bellwork.kernels.incoming import reverse
-from bellwork.kernels.search import best_promises, may_dither, steer
+from bellwork.kernels.search import best_promises, steer
 from bellwork.kernels.table import Table
 from bellwork.solving.graph import Search
 from bellwork.solving.heading import best_marks
@@ -73,10 +73,6 @@ class BlockProblem(Problem):
     @property
     def depth(self) -> int:
         return 0
-
-    def may_dither(self, values: Floats, tie: float) -> bool:
-        """Whether, on any rank, the last sweep's actions might fail to get on."""
-        return self.agreed(may_dither(self.table, self.gamma, values, self.greedy, 16 * tie))
 
     def policy(self, values: Floats, tie: float) -> Integers:
         """The last sweep's actions; or, where those may dither, near ties that head for the best

@@ -125,9 +125,10 @@ def _improve(
 
 
 @inline
-def _pass_over(chain: Chain, begin: int, end: int) -> None:
-    for row in range(widened(begin), widened(end)):
-        chain.x[row] = chain.constant[row] + row_sum(chain, chain.x, row)
+def pass_over(chain: Any, constant: Floats, x: Floats, rows: range) -> None:
+    """One Gauss–Seidel pass."""
+    for row in rows:
+        x[row] = constant[row] + row_sum(chain, x, row)
 
 
 @inline
@@ -136,7 +137,8 @@ def _pass_in_file(chain: Chain, layer_start: Integers, back: int, front: int, pa
     nothing if no step skips a layer."""
     for lead in range(back, front + passes - 1):
         for layer in range(min(lead, front - 1), max(lead - passes, back - 1), -1):
-            _pass_over(chain, layer_start[layer], layer_start[layer + 1])
+            rows = range(widened(layer_start[layer]), widened(layer_start[layer + 1]))
+            pass_over(chain, chain.constant, chain.x, rows)
 
 
 @Kernel
@@ -174,7 +176,7 @@ def slide(
             _pass_in_file(chain, layer_start, back, front, passes)
         else:
             for _ in range(passes):
-                _pass_over(chain, begin, end)
+                pass_over(chain, chain.constant, x, range(begin, widened(end)))
         for row in range(begin, end):
             values[chain.order[row]] = x[row]
     return back, front, work

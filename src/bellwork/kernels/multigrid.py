@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from bellwork.arrays import Floats, Integers
-from bellwork.kernels.chain import Chain, row_sum
+from bellwork.kernels.chain import Chain, pass_over, row_sum
 from bellwork.kernels.runtime import inline
 from bellwork.kernels.table import widened
 
@@ -48,8 +48,7 @@ def _hand_down(
 @inline
 def _smooth(equations: Any, constant: Floats, x: Floats, rows: range) -> None:
     for _ in range(_PASSES):
-        for row in rows:
-            x[row] = constant[row] + row_sum(equations, x, row)
+        pass_over(equations, constant, x, rows)
 
 
 @inline

@@ -78,8 +78,8 @@ def solve(
 
         request, answer = answer_on(backend, checked)
     kind = Solution if answer.actions is None else BlockSolution
-    record: dict[str, Any] = {"method": request.method, "iterations": request.run.iterations}
-    return kind(request.model, request.criterion, answer, tol=tol, **record)
+    subject, criterion, _, name, _, run = request
+    return kind(subject, criterion, answer, method=name, iterations=run.iterations, tol=tol)
 
 
 def evaluate(

@@ -10,7 +10,6 @@ import numpy as np
 from bellwork.arrays import Flags, Floats, Integers, owners_of, starts_of
 from bellwork.kernels.intake import ROUNDING
 from bellwork.kernels.runtime import LARGE_OUTCOMES, LARGE_STATES
-from bellwork.kernels.search import may_dither
 from bellwork.solving import precise
 from bellwork.solving.bracket import bracket, first_margin
 from bellwork.solving.driver import Run, Stalled, converge
@@ -93,8 +92,7 @@ def conclude(problem: Problem, values: Floats, residual: Residual, run: Run) -> 
     def greedy() -> Integers | None:
         if problem.gamma == 1:  # each step costs, so the bound itself shows that the policy ends
             return problem.greedy
-        dithers = may_dither(problem.table, problem.gamma, values, problem.greedy, 16 * window)
-        return None if dithers else problem.greedy
+        return None if problem.may_dither(values, window) else problem.greedy
 
     return Proof(
         problem, values, bound(residual), lambda: best_marks(problem, values, window), greedy

@@ -13,6 +13,7 @@ from bellwork.kernels.backup import follow, sweep
 from bellwork.kernels.following import PolicyRows
 from bellwork.kernels.incoming import Incoming, reverse
 from bellwork.kernels.intake import ROUNDING
+from bellwork.kernels.search import may_dither
 from bellwork.kernels.survey import end_chances, survey_rows
 from bellwork.kernels.table import Table
 from bellwork.kernels.threads import is_worth_sharing, over_ranges
@@ -161,6 +162,10 @@ class Problem:
         ):
             return Screen(self.table, self.gamma, relative_rounding(self.width), self._row_place)
         return None
+
+    def may_dither(self, values: Floats, tie: float) -> bool:
+        """Whether the last sweep's actions might fail to get on, in any process."""
+        return self.agreed(may_dither(self.table, self.gamma, values, self.greedy, 16 * tie))
 
     def rounding(self, residual: Residual) -> float:
         """A bound on the error in a measured residual, the model's own rounding included."""
